@@ -1,0 +1,34 @@
+# Every target sets up what it needs in .venv. PYTHON picks the interpreter (3.11 or later).
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: test demo bench lint
+
+test: $(VENV)/dev.stamp
+	$(BIN)/python -m pytest -n 2
+
+demo: $(VENV)/dev.stamp
+	$(BIN)/python examples/demo.py
+
+bench: $(VENV)/peers.stamp
+	$(BIN)/python -m bench
+	$(BIN)/python -m bench.training
+	$(BIN)/python -m bench.memory
+
+lint: $(VENV)/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/dev.stamp: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+$(VENV)/peers.stamp: bench/requirements.txt $(VENV)/dev.stamp
+	$(INSTALL) --requirement bench/requirements.txt
+	touch $@
