@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m bench`, `python -m bench.training` and `python -m bench.memory`."""

@@ -1,0 +1,58 @@
+"""Time one pass (the log-likelihood and all expected counts) in hmrnn and in its peers.
+
+A full run is saved under bench/results. A run narrowed by --workloads, --shape or --peers is only
+printed, unless --output names a folder. To use fewer cores, start it under `taskset`; to time
+compilation from nothing, point NUMBA_CACHE_DIR at an empty folder.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bench import markdown, plot, report, results
+from bench.adapters import NUMPY, OTHERS, TORCH
+from bench.answers import TOLERANCE
+from bench.measure import measure_all
+from bench.workloads import WORKLOADS, Workload
+
+
+def shape(text: str) -> Workload:
+    sizes = text.split(",")
+    if len(sizes) != 4 or not all(size.isdecimal() and int(size) > 0 for size in sizes):
+        raise argparse.ArgumentTypeError(f"expected four positive integers K,C,N,T, got {text!r}")
+    n_states, n_symbols, n_sequences, n_steps = map(int, sizes)
+    return Workload(text, n_states, n_symbols, n_sequences, n_steps)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--dtype", choices=TOLERANCE, default="float64")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=[])
+    parser.add_argument("--shape", nargs="+", type=shape, default=[], metavar="K,C,N,T")
+    parser.add_argument("--peers", nargs="*", choices=OTHERS, help="no names: hmrnn alone")
+    parser.add_argument("--seconds", type=float, default=1.5, help="spent on each timing")
+    parser.add_argument("--output", type=Path, help="folder for the CSV, the tables and the plot")
+    options = parser.parse_args(arguments)
+
+    chosen = [WORKLOADS[name] for name in options.workloads] + options.shape
+    others = OTHERS if options.peers is None else dict.fromkeys(options.peers)
+    adapters = [NUMPY, TORCH, *(OTHERS[name] for name in others)]
+    run = pd.DataFrame(
+        measure_all(adapters, chosen or list(WORKLOADS.values()), options.dtype, options.seconds)
+    )
+
+    if options.output is None and (chosen or options.peers is not None):
+        print(*report.blocks(run), sep="\n\n")
+    else:
+        folder = options.output or markdown.RESULTS
+        saved = results.save(run, folder / "passes.csv")
+        markdown.publish(folder / "passes.md", *report.blocks(saved))
+        plot.draw(saved[saved["dtype"] == options.dtype], folder / f"passes-{options.dtype}.png")
+    return 0 if (run.status[run.role == "ours"] == "ok").all() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+"""What the torch adapters share."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from bench.adapters.interface import Answer, Pass
+from bench.workloads import Problem
+
+
+def gradient_pass(problem: Problem, score: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Pass:
+    """Forward and backward of `score`: the gradient in a log-parameter is its expected count."""
+    initial, transition, emission = (
+        torch.from_numpy(probabilities).log().requires_grad_()
+        for probabilities in problem.parameters
+    )
+
+    def run() -> Answer:
+        initial.grad = transition.grad = emission.grad = None
+        total = score(initial, transition, emission).sum()
+        total.backward()
+        return total.detach(), initial.grad, transition.grad, emission.grad
+
+    return run
+
+
+def look_up(emission: Tensor, symbols: Tensor) -> Tensor:
+    """Each symbol's emission column, along a new last axis. Faster than indexing, in backward."""
+    columns = emission.T.contiguous().index_select(0, symbols.reshape(-1))
+    return columns.view(*symbols.shape, -1)

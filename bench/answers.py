@@ -1,0 +1,37 @@
+"""Checking a pass's answer before it is timed."""
+
+import numpy as np
+
+from bench.adapters import numba_loop
+from bench.adapters.interface import Answer
+from bench.workloads import Problem
+
+PARTS = ("log-likelihood", "initial counts", "transition counts", "emission counts")
+
+# Relative to the largest entry. This only has to catch a pass that computes something else. In
+# float32 it is looser than hmrnn's own contract, so that rounding does not disqualify a peer.
+TOLERANCE = {"float64": 1e-8, "float32": 1e-2}
+
+
+class WrongAnswerError(Exception):
+    """A pass disagrees with the reference."""
+
+
+def reference(problem: Problem) -> Answer:
+    """The plain loop's answer, computed in float64 on the parameters as given."""
+    initial, transition, emission = (p.astype(np.float64) for p in problem.parameters)
+    return numba_loop.serial_pass(initial, transition, emission, problem.observations)
+
+
+def check(answer: Answer, expected: Answer, dtype: str) -> float:
+    """Return the largest relative error, or raise if it is beyond the dtype's tolerance."""
+    log_likelihood, *counts = (np.asarray(part, dtype=np.float64) for part in answer)
+    worst = 0.0
+    for name, got, want in zip(PARTS, (log_likelihood.sum(), *counts), expected, strict=True):
+        if got.shape != np.shape(want):
+            raise WrongAnswerError(f"{name}: shape {got.shape}, expected {np.shape(want)}")
+        error = float(np.abs(got - want).max() / max(np.abs(want).max(), 1.0))
+        if not error <= TOLERANCE[dtype]:
+            raise WrongAnswerError(f"{name} off by {error:.1e}")
+        worst = max(worst, error)
+    return worst

@@ -1,0 +1,57 @@
+"""The shapes that are timed, and the model and data drawn for each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Problem(NamedTuple):
+    """A model, as probabilities in the dtype to compute in, and sequences of equal length."""
+
+    initial: np.ndarray  # (K,)
+    transition: np.ndarray  # (K, K)
+    emission: np.ndarray  # (K, C)
+    observations: np.ndarray  # (N, T)
+
+    @property
+    def parameters(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.initial, self.transition, self.emission
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A shape, with the speed-ups over the fastest peer that the project aims for on it."""
+
+    name: str
+    n_states: int
+    n_symbols: int
+    n_sequences: int
+    n_steps: int
+    floor: float | None = None
+    goal: float | None = None
+
+    def draw(self, dtype: str) -> Problem:
+        """Rows uniform on the simplex and uniform symbols, the same in every process."""
+        random = np.random.default_rng(0)
+        states, symbols = np.ones(self.n_states), np.ones(self.n_symbols)
+        return Problem(
+            random.dirichlet(states).astype(dtype),
+            random.dirichlet(states, self.n_states).astype(dtype),
+            random.dirichlet(symbols, self.n_states).astype(dtype),
+            random.integers(self.n_symbols, size=(self.n_sequences, self.n_steps)),
+        )
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload("paper", 2, 2, 1, 200, floor=3, goal=5),
+        Workload("clinic", 3, 3, 426, 5, floor=8, goal=12),
+        Workload("cohort", 5, 5, 50_000, 8, floor=10, goal=20),
+        Workload("batch", 8, 16, 256, 600, floor=12, goal=25),
+        Workload("long", 4, 4, 1, 1_000_000, floor=10, goal=25),
+        Workload("wide", 64, 256, 64, 500, floor=4, goal=6),
+        Workload("huge", 256, 1024, 32, 200, floor=1.3, goal=2),
+    )
+}
