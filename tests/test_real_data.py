@@ -1,0 +1,83 @@
+"""Baum-Welch on real data against hmmlearn's iterates, read from the folder in HMRNN_DATA."""
+
+import csv
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hmrnn_core as hmrnn
+from tests import agreement, contract
+
+# The precision that the reference files promise: at given parameters, and for a converged fit.
+SCORE_TOLERANCE = 1e-5
+FIT_TOLERANCE = 1e-3
+
+CAV = ("cav", "dt_progressive")
+ICECREAM = [("icecream", "eisner_with_stop"), ("icecream", "no_stop")]
+ENGLISH = ("english", "k2")
+
+
+def read_sequences(folder, description):
+    file = folder / description["file"]
+    if description["alphabet"]:
+        return [[description["alphabet"].index(each) for each in file.read_text().rstrip("\n")]]
+    by_id = {}
+    for row in csv.DictReader(file.read_text().splitlines()):
+        by_id.setdefault(row["id"], []).append(int(row["obs"]))
+    return list(by_id.values())
+
+
+def load(name, case_id):
+    """A data set's sequences, and one of its reference fits."""
+    if not os.environ.get("HMRNN_DATA"):
+        pytest.skip("set HMRNN_DATA to the folder of reference data sets")
+    folder = Path(os.environ["HMRNN_DATA"]) / name
+    reference = json.loads((folder / "reference.json").read_text())
+    (case,) = (each for each in reference["cases"] if each["id"] == case_id)
+    sequences = read_sequences(folder, reference["data"])
+    if "append_symbol" in case["model"]:
+        sequences = [[*each, case["model"]["append_symbol"]] for each in sequences]
+    return hmrnn.Sequences(sequences), case
+
+
+def parameters(entry):
+    stored = entry["params"]
+    return stored["initial"], stored["transition"], stored["emissions"][0]["probs"]
+
+
+@pytest.mark.parametrize(("name", "case_id"), [CAV, ENGLISH, *ICECREAM])
+def test_iterates(name, case_id):
+    data, case = load(name, case_id)
+    start = hmrnn.HMM(*parameters(case["start"]))
+    assert case["em_steps"]
+    for step in case["em_steps"]:
+        fit = hmrnn.fit(data, start=start, method="baum-welch", max_iter=step["n"], tol=0)
+        assert fit.history[0] == pytest.approx(case["start"]["loglik"], abs=SCORE_TOLERANCE)
+        assert fit.log_likelihood == pytest.approx(step["loglik"], abs=SCORE_TOLERANCE)
+        fitted = agreement.parameters_of(fit.model)
+        for actual, expected in zip(fitted, parameters(step), strict=True):
+            contract.assert_posterior(actual, expected)
+
+
+@pytest.mark.parametrize(("name", "case_id"), [CAV, ENGLISH, *ICECREAM])
+def test_scores_at_the_reference_optimum(name, case_id):
+    data, case = load(name, case_id)
+    model = hmrnn.HMM(*parameters(case))
+    total = model.expected_counts(data).log_likelihood.sum()
+    assert total == pytest.approx(case["loglik"], abs=SCORE_TOLERANCE)
+    best = model.viterbi(data).log_probability.sum()
+    assert best == pytest.approx(case["extra"]["viterbi_logprob"], abs=SCORE_TOLERANCE)
+
+
+@pytest.mark.parametrize(("name", "case_id"), [CAV, *ICECREAM])
+def test_converges_with_absorbing_states_and_zeros_intact(name, case_id):
+    data, case = load(name, case_id)
+    start = parameters(case["start"])
+    fit = hmrnn.fit(data, start=hmrnn.HMM(*start))
+    assert fit.converged
+    assert fit.log_likelihood == pytest.approx(case["loglik"], abs=FIT_TOLERANCE)
+    for fitted, given in zip(agreement.parameters_of(fit.model), start, strict=True):
+        contract.assert_zeros_kept(fitted, np.equal(given, 0))
