@@ -1,0 +1,250 @@
+"""The paper's block in three arithmetics. docs/derivation.md has the proofs.
+
+Equation 3 is h2 = ReLU(h1 [diag(Psi_1) ... diag(Psi_C)] + Y - 1), and equation 4 sums h2 over the
+symbols. The ReLU keeps the observed symbol's units and zeroes the others, so together they are
+
+    h3 = h1 * emitted,    emitted = Psi[:, observed symbol].
+
+That product is `block` below. Its gradient takes `message`, the derivative with respect to h3, to
+`message * emitted` for h1 and to the posterior `h3 * message` for log(emitted): see sweep.py.
+
+An arithmetic is a namespace built on a machine `m`:
+
+    zero(), add(a, b), mul(a, b), fma(a, b, c), reciprocal(a), select(flag, a, b)
+    block(h1, emitted)       h3
+    rescale(total)           a factor that brings `total` near 1, and the log of its inverse
+    tidy(a)                  `a` in the form that further products need
+    across(a)                the sum over the lanes, in every lane
+    from_log(x), from_probability(p), lift(x), plain(a), log(a)    conversions
+    load(view, cell), store(view, cell, a), element(view, index), part(a, which)    memory
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.kernels.jit import Namespace, Number, Value, View, inline
+
+LN2 = math.log(2.0)
+
+# The square of a floor, over twice the number of states, must still be a normal number.
+FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
+# The posterior weight that may rest on floors, which bounds the relative error of a likelihood
+# and the absolute error of a posterior. The floors of the state and of the two parameters that
+# lead to it add at most 5 floors to an entry in one step.
+TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
+FLOORS_PER_ENTRY = 5
+
+
+def _single_values(m: Namespace) -> dict[str, Any]:
+    """What the arithmetics share whose numbers are single values."""
+
+    @inline
+    def same(a: Value) -> Value:
+        return a
+
+    @inline
+    def part(a: Number, _: int) -> Value:
+        return a
+
+    memory = {"part": part, "load": m.load, "store": m.store, "element": m.element}
+    return {**memory, "select": m.where, "tidy": same, "plain": same}
+
+
+def scaled(m: Namespace, dtype: str) -> Namespace:
+    """Probabilities, rescaled at each step by a power of two, which rounds nothing.
+
+    Whatever is not exactly zero is kept at or above a floor. So nothing underflows, zeros are
+    exactly the structural ones, and the result is an upper bound. It is valid only when the
+    sweep finds that next to no posterior weight rests on the floors.
+    """
+    real = np.dtype(m.dtype).type
+    floor, log_floor = real(FLOOR[dtype]), real(math.log(FLOOR[dtype]))
+    nought, unity, ln2, never = real(0), real(1), real(LN2), real(-np.inf)
+
+    @inline
+    def zero() -> Number:
+        return m.real(nought)
+
+    @inline
+    def floor_where(support: Value) -> Number:
+        return m.where(support > nought, m.real(floor), nought)
+
+    @inline
+    def block(h1: Number, emitted: Number) -> Number:
+        return m.fma(h1, emitted, floor_where(m.minimum(h1, emitted)))
+
+    @inline
+    def rescale(total: Number) -> tuple[Number, Value]:
+        return m.inverse_power(total), m.exponent(total) * ln2
+
+    @inline
+    def reciprocal(a: Number) -> Number:
+        return m.where(a > nought, unity / a, nought)
+
+    @inline
+    def from_log(x: Value) -> Number:
+        return m.where(x > never, m.exp(m.maximum(x, log_floor)), nought)
+
+    @inline
+    def from_probability(p: Value) -> Number:
+        return m.maximum(p, floor_where(p))
+
+    return Namespace(
+        *(zero, floor_where, block, rescale, reciprocal, from_log, from_probability),
+        **_single_values(m),
+        add=m.add,
+        mul=m.mul,
+        fma=m.fma,
+        across=m.sum_lanes,
+        lift=m.real,
+        log=m.log,
+    )
+
+
+def max_plus(m: Namespace) -> Namespace:
+    """Log-probabilities with the maximum in place of the sum, for the best path. float64 only."""
+
+    @inline
+    def zero() -> Number:
+        return m.real(-np.inf)
+
+    @inline
+    def fma(a: Number, b: Number, c: Number) -> Number:
+        return m.maximum(a + b, c)
+
+    @inline
+    def rescale(total: Number) -> tuple[Number, Value]:
+        level = m.where(total > -np.inf, total, 0.0)
+        return -level, level
+
+    @inline
+    def from_probability(p: Value) -> Number:
+        tiny = p < 2.0**-1000  # m.log needs a normal number
+        return m.log(m.where(tiny, p * 2.0**64, p)) - m.where(tiny, m.real(64 * LN2), 0.0)
+
+    return Namespace(
+        *(zero, fma, rescale, from_probability),
+        **_single_values(m),
+        add=m.maximum,
+        mul=m.add,
+        block=m.add,
+        across=m.max_lanes,
+        from_log=m.real,
+        log=m.real,
+    )
+
+
+def extended(m: Namespace) -> Namespace:
+    """Pairs (mantissa, level) of float64 that stand for mantissa * 2 ** (128 * level).
+
+    Valid for every input: nothing underflows, and a state that trails by millions of nats keeps
+    all its digits, which a logarithm would not. A tidy mantissa lies within 2 ** +-64, so that
+    four of them can be multiplied. Zero has level -inf.
+    """
+    bits = 128.0
+    nats = bits * LN2
+    nats_high = float(np.float32(nats))  # short enough to multiply by a level without rounding
+    nats_low = nats - nats_high + bits * 2.3190468138462996e-17  # what LN2 was rounded by
+    width = m.width
+
+    @inline
+    def power(level: Value) -> Value:
+        return m.power_of_two(m.maximum(level * bits, -1023.0))  # 0 far below, and for NaN
+
+    @inline
+    def zero() -> Number:
+        return m.real(0.0), m.real(-np.inf)
+
+    @inline
+    def add(a: Number, b: Number) -> Number:
+        level = m.maximum(a[1], b[1])
+        return m.fma(a[0], power(a[1] - level), b[0] * power(b[1] - level)), level
+
+    @inline
+    def mul(a: Number, b: Number) -> Number:
+        return a[0] * b[0], a[1] + b[1]
+
+    @inline
+    def fma(a: Number, b: Number, c: Number) -> Number:
+        return add(mul(a, b), c)
+
+    @inline
+    def tidy(a: Number) -> Number:
+        excess = m.maximum(m.nearest(m.exponent(a[0]) * (1 / bits)), -7.0)
+        return a[0] * power(-excess), m.where(a[0] != 0.0, a[1] + excess, -np.inf)
+
+    @inline
+    def block(h1: Number, emitted: Number) -> Number:
+        return tidy(mul(h1, emitted))
+
+    @inline
+    def across(a: Number) -> Number:
+        level = m.max_lanes(a[1])
+        return m.sum_lanes(a[0] * power(a[1] - level)), level
+
+    @inline
+    def rescale(total: Number) -> tuple[Number, Value]:
+        level = m.where(total[0] > 0.0, total[1], 0.0)
+        return (m.inverse_power(total[0]), -level), (m.exponent(total[0]) + level * bits) * LN2
+
+    @inline
+    def select(flag: Value, a: Number, b: Number) -> Number:
+        return m.where(flag, a[0], b[0]), m.where(flag, a[1], b[1])
+
+    @inline
+    def reciprocal(a: Number) -> Number:
+        return select(a[0] > 0.0, (1.0 / a[0], -a[1]), zero())
+
+    @inline
+    def lift(x: Value) -> Number:
+        return tidy((m.real(x), m.real(0.0)))
+
+    @inline
+    def from_probability(p: Value) -> Number:
+        return tidy((p * 2.0**bits, m.real(-1.0)))  # also right for a subnormal p
+
+    @inline
+    def from_log(x: Value) -> Number:
+        level = m.nearest(x * (1 / nats))
+        rest = m.where(x > -1e15, x - level * nats_high - level * nats_low, 0.0)
+        return m.where(x > -np.inf, m.exp(rest), 0.0), level
+
+    @inline
+    def plain(a: Number) -> Value:
+        return a[0] * power(m.minimum(7.0, a[1]))
+
+    @inline
+    def log(a: Number) -> Value:
+        return m.log(a[0]) + a[1] * nats
+
+    @inline
+    def part(a: Number, which: int) -> Value:
+        return a[which]
+
+    @inline
+    def load(view: View, cell: int) -> Number:
+        return m.load(view, 2 * cell), m.load(view, 2 * cell + 1)
+
+    @inline
+    def store(view: View, cell: int, a: Number) -> None:
+        m.store(view, 2 * cell, a[0])
+        m.store(view, 2 * cell + 1, a[1])
+
+    @inline
+    def element(view: View, index: int) -> Number:
+        at = index + (index & -width)
+        return m.element(view, at), m.element(view, at + width)
+
+    return Namespace(
+        *(zero, add, mul, fma, tidy, block, across, rescale, select, reciprocal),
+        *(lift, from_probability, from_log, plain, log, part, load, store, element),
+    )
+
+
+def build(name: str, m: Namespace, dtype: str) -> Namespace:
+    """The arithmetic called `name` on machine `m`, for numbers to be kept as `dtype`."""
+    if name == "scaled":
+        return scaled(m, dtype)
+    return extended(m) if name == "extended" else max_plus(m)

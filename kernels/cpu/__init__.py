@@ -1,0 +1,1 @@
+"""The CPU machine, on which a lane is an element of a SIMD register."""

@@ -1,0 +1,158 @@
+"""Intrinsics that move vectors to and from memory. Values are converted as they are stored."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from hmrnn_core.kernels.cpu.vector import I32, Vector, call_llvm, convert, primitive
+
+I64 = ir.IntType(64)
+
+
+def _as_index(builder: Any, value: Any, source: types.Type) -> Any:
+    return builder.numba_context.cast(builder, value, source, types.int64)
+
+
+def _address(builder: Any, pointer: Any, index: Any, vector: Vector) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), vector.llvm.as_pointer())
+
+
+def _lane_addresses(builder: Any, base: Any, indices: Any, offset: Any) -> list[Any]:
+    pointer, lanes = builder.gep(base, [offset]), range(indices.type.count)
+    return [builder.gep(pointer, [builder.extract_element(indices, I32(lane))]) for lane in lanes]
+
+
+def _mask(builder: Any, value: Any, source: types.Type, width: int) -> Any:
+    return convert(builder, value, source, Vector(types.boolean, width))
+
+
+@primitive
+def advance(pointer: types.CPointer, offset: types.Integer) -> Any:
+    """`pointer` moved on by `offset` elements."""
+    return pointer, lambda builder, p, i: builder.gep(p, [_as_index(builder, i, offset)])
+
+
+@primitive
+def data_of(array: types.Array) -> Any:
+    """A pointer to an array's first element. The caller must keep the array alive."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        context = builder.numba_context
+        return context.make_array(array)(context, builder, value).data
+
+    return types.CPointer(array.dtype), emit
+
+
+@primitive
+def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any:
+    """`pointer[offset + index]` in each lane."""
+    vector = Vector(pointer.dtype, index.width)
+
+    def emit(builder: Any, base: Any, indices: Any, at: Any) -> Any:
+        result = vector.llvm(ir.Undefined)
+        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
+            result = builder.insert_element(result, builder.load(address), I32(lane))
+        return result
+
+    return vector, emit
+
+
+@primitive
+def scatter(
+    pointer: types.CPointer, index: Vector, offset: types.Integer, x: Vector, flag: Vector
+) -> Any:
+    """`pointer[offset + index] = x` in the lanes where `flag` holds."""
+    vector = Vector(pointer.dtype, index.width)
+
+    def emit(builder: Any, base: Any, indices: Any, at: Any, value: Any, chosen: Any) -> None:
+        value = convert(builder, value, x, vector)
+        spare = cgutils.alloca_once(builder, vector.element)  # a store there beats a branch
+        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
+            target = builder.select(builder.extract_element(chosen, I32(lane)), address, spare)
+            builder.store(builder.extract_element(value, I32(lane)), target)
+
+    return types.none, emit
+
+
+@primitive
+def scatter_add(pointer: types.CPointer, index: Vector, offset: types.Integer, x: Vector) -> Any:
+    """`pointer[offset + index] += x`, lane after lane, so indices may repeat."""
+    vector = Vector(pointer.dtype, index.width)
+
+    def emit(builder: Any, base: Any, indices: Any, at: Any, value: Any) -> None:
+        value = convert(builder, value, x, vector)
+        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
+            term = builder.extract_element(value, I32(lane))
+            builder.store(builder.fadd(builder.load(address), term), address)
+
+    return types.none, emit
+
+
+def contiguous(width: int) -> dict[str, Any]:
+    """The intrinsics that move `width` consecutive elements."""
+
+    def load(view: types.CPointer, cell: types.Integer) -> Any:
+        vector = Vector(view.dtype, width)
+
+        def emit(builder: Any, base: Any, at: Any) -> Any:
+            index = builder.mul(_as_index(builder, at, cell), I64(width))
+            return builder.load(_address(builder, base, index, vector), align=1)
+
+        return vector, emit
+
+    def store(view: types.CPointer, cell: types.Integer, x: types.Type) -> Any:
+        vector = Vector(view.dtype, width)
+
+        def emit(builder: Any, base: Any, at: Any, value: Any) -> None:
+            index = builder.mul(_as_index(builder, at, cell), I64(width))
+            target = _address(builder, base, index, vector)
+            builder.store(convert(builder, value, x, vector), target, align=1)
+
+        return types.none, emit
+
+    def load_where(view: types.CPointer, flag: types.Type, other: types.Type) -> Any:
+        vector = Vector(view.dtype, width)
+
+        def emit(builder: Any, base: Any, chosen: Any, fill: Any) -> Any:
+            rest = _mask(builder, chosen, flag, width), convert(builder, fill, other, vector)
+            name = f"llvm.masked.load.{vector.suffix}.p0"
+            return call_llvm(builder, name, vector.llvm, base, I32(1), *rest)
+
+        return vector, emit
+
+    def store_where(view: types.CPointer, flag: types.Type, x: types.Type) -> Any:
+        vector = Vector(view.dtype, width)
+
+        def emit(builder: Any, base: Any, chosen: Any, value: Any) -> None:
+            value, mask = convert(builder, value, x, vector), _mask(builder, chosen, flag, width)
+            name = f"llvm.masked.store.{vector.suffix}.p0"
+            call_llvm(builder, name, ir.VoidType(), value, base, I32(1), mask)
+
+        return types.none, emit
+
+    def lane() -> Any:
+        vector = Vector(types.int32, width)
+        return vector, lambda _: vector.llvm(list(range(width)))
+
+    functions: list[Any] = [load, store, load_where, store_where, lane]
+    return {function.__name__: primitive(function) for function in functions}
+
+
+def stack_allocator(dtype: types.Type, size: int) -> Any:
+    """An intrinsic that reserves `size` elements, for as long as its caller runs.
+
+    Memory that is only ever indexed by constants, once loops are unrolled, ends up in registers.
+    """
+
+    def allocate() -> Any:
+        def emit(builder: Any) -> Any:
+            element = Vector(dtype, 1).element
+            memory = cgutils.alloca_once(builder, ir.ArrayType(element, size))
+            memory.align = 64
+            return builder.bitcast(memory, element.as_pointer())
+
+        return types.CPointer(dtype), emit
+
+    return primitive(allocate)

@@ -1,0 +1,110 @@
+"""The layout for few states: each lane sweeps a sequence of its own.
+
+The number of states is a constant, so loops over states unroll and a step stays in registers.
+rows.py offers the same functions; their docstrings are here.
+"""
+
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.workspace import Work
+
+
+def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
+    """The lanes layout, for arithmetics of single values."""
+    k = spec.shape.cells
+
+    @inline
+    def states(_: Job) -> int:
+        return k
+
+    @inline
+    def rows(_: Group) -> int:
+        return 1
+
+    @inline
+    def each(pointer: Pointer, first: int, _: int) -> Value:
+        """The row's entries of an array by slot, whose group starts at `first`."""
+        return m.load(m.view_of(pointer, first), 0)
+
+    @inline
+    def same(a: Value) -> Value:
+        return a
+
+    @inline
+    def state_of(cell: int) -> Value:
+        """The number of the state in each lane of a cell."""
+        return m.real(cell)
+
+    @inline
+    def pick(view: View, cell: int, state: int) -> Number:
+        """One state of the row that starts at `cell`."""
+        return numbers.load(view, cell + state)
+
+    @inline
+    def parameter(job: Job, cell: int) -> Number:
+        """A cell of the tables, the same for every sequence."""
+        return m.real(job.tables[cell])
+
+    @inline
+    def look_up(job: Job, index: Value, cell: int) -> Number:
+        """The cell of the tables at `cell` plus each sequence's own `index`."""
+        return m.gather(job.tables, index, cell)
+
+    @inline
+    def fetch(pointer: Pointer, index: Value, offset: int) -> Value:
+        """One element for each sequence."""
+        return m.real(m.gather(pointer, index, offset))
+
+    @inline
+    def post(pointer: Pointer, index: Value, active: Value, x: Value) -> None:
+        """Store one element for each active sequence."""
+        m.scatter(pointer, index, 0, x, active)
+
+    @inline
+    def read(_: Job, pointer: Pointer, at: Value, cell: int, active: Value, fill: Value) -> Value:
+        """A cell of the vector of states that each active sequence has at element `at`."""
+        return m.where(active, fetch(pointer, m.where(active, at, 0), cell), fill)
+
+    @inline
+    def write(_: Job, pointer: Pointer, at: Value, cell: int, active: Value, x: Value) -> None:
+        """The inverse of `read`."""
+        m.scatter(pointer, at, cell, x, active)
+
+    @inline
+    def add_each(totals: Pointer, at: Value, offset: int, cell: int, x: Value) -> None:
+        """Add a cell to the vector of states that each sequence has at `offset + at`."""
+        m.scatter_add(totals, at, offset + cell, x)
+
+    @inline
+    def add_all(totals: Pointer, offset: int, cell: int, x: Value) -> None:
+        """Add a cell, summed over the sequences, to the vector of states at `offset`."""
+        m.deposit(totals, offset + cell, x)
+
+    @inline
+    def product(job: Job, _: Work, __: int, table: int, source: View, target: View) -> None:
+        """target = source @ the matrix at cell `table`. Equation 2."""
+        for j in range(k):
+            total = numbers.mul(numbers.load(source, 0), parameter(job, table + j * k))
+            for i in range(1, k):
+                entry = parameter(job, table + j * k + i)
+                total = numbers.fma(numbers.load(source, i), entry, total)
+            numbers.store(target, j, total)
+
+    @inline
+    def pair_up(_: Job, work: Work, first: int, __: int) -> None:
+        """Add to `pairs` the outer products of history's rows from `first` on with `recent`'s."""
+        for i in range(k):
+            before = numbers.load(work.history, first * k + i)
+            for j in range(k):
+                after, total = numbers.load(work.recent, j), numbers.load(work.pairs, j * k + i)
+                numbers.store(work.pairs, j * k + i, numbers.fma(before, after, total))
+
+    return Namespace(
+        *(states, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
+        *(add_each, add_all, product, pair_up),
+        cells=states,
+        across=same,  # the sum of a number over a cell's states
+        total=same,  # the same for a value
+        peak=same,  # and its largest
+        index=m.integer,  # a value that is the same for all of a sequence's states, as an index
+    )

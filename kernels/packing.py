@@ -1,0 +1,76 @@
+"""Turn observations into codes, and lay the codes out group by group."""
+
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.kernels.jit import compiled
+from hmrnn_core.kernels.job import MISSING_CODE
+
+LARGEST_SYMBOL = 2**31 - 2
+SPARE_CODES = 128  # past the end, where the unused lanes of the last group read
+
+
+@compiled
+def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool]:
+    """Sequence n's symbols, from `values[starts[n]:]`, as codes from `offsets[n]` on.
+
+    Also returns the largest code, and whether every value was a symbol, -1 or NaN.
+    A value that was none of these gets the code -1.
+    """
+    codes = np.empty(offsets[-1] + SPARE_CODES, np.int32)
+    codes[offsets[-1] :].fill(MISSING_CODE)
+    for n in range(starts.size):
+        start, offset = np.uint64(starts[n]), np.uint64(offsets[n])
+        for t in range(np.uint64(offsets[n + 1] - offsets[n])):
+            value = np.float64(values[start + t])
+            valid = (value >= -1) & (value <= LARGEST_SYMBOL) & (value == np.floor(value))
+            code = np.int32((value if valid else -2.0) + 1.0)
+            codes[offset + t] = code if value == value else np.int32(MISSING_CODE)
+    least = largest = np.int32(MISSING_CODE)
+    for i in range(codes.size):
+        least, largest = min(least, codes[i]), max(largest, codes[i])
+    return codes, int(largest), bool(least >= 0)
+
+
+@compiled
+def form_groups(lengths: Any, order: Any, fill: int, slots: int, slack: int) -> tuple[Any, Any]:
+    """Cut `order`, in which the lengths fall, into groups of up to `fill` segments.
+
+    A segment does not join a group that is twice as long and `slack` steps longer. Returns the
+    groups (see `job.Group`) and each slot's place in `lengths`, -1 for an unused slot.
+    """
+    groups = np.empty((order.size // fill + 64, 4), np.int64)
+    places = np.full(groups.shape[0] * slots, -1)
+    n_groups = first = size = 0
+    while first < order.size:
+        longest = shortest = lengths[order[first]]
+        members = 0
+        while members < fill and first + members < order.size:
+            length = lengths[order[first + members]]
+            if longest - length > max(length, slack):
+                break
+            places[n_groups * slots + members] = order[first + members]
+            shortest = length
+            members += 1
+        groups[n_groups, 0], groups[n_groups, 1] = members, size
+        groups[n_groups, 2], groups[n_groups, 3] = longest, shortest
+        n_groups, first, size = n_groups + 1, first + members, size + members * longest
+    return groups[:n_groups], places[: n_groups * slots]
+
+
+@compiled
+def interleave(codes: Any, groups: Any, starts: Any, lengths: Any) -> Any:
+    """The codes as the groups say. `starts` and `lengths` are by slot."""
+    slots = lengths.size // groups.shape[0]
+    size = groups[-1, 1] + groups[-1, 0] * groups[-1, 2]
+    packed = np.zeros(size + SPARE_CODES, np.int32)
+    for g in range(groups.shape[0]):
+        members = groups[g, 0]
+        for block in range(0, groups[g, 2], 512):  # in blocks, because this transposes
+            for member in range(members):
+                slot = g * slots + member
+                source, target = starts[slot], groups[g, 1] + member
+                for t in range(block, min(block + 512, lengths[slot])):
+                    packed[np.uint64(target + t * members)] = codes[np.uint64(source + t)]
+    return packed

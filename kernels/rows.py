@@ -1,0 +1,151 @@
+"""The layout for many states: each lane holds a state, and each sequence has a row of cells.
+
+A step is then a matrix product over the group's rows, and the transition counts of many steps
+are one more. lanes.py says what each function is for.
+"""
+
+from typing import Any
+
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.workspace import Work, sizing
+
+
+def _multiplier(numbers: Namespace, height: int, breadth: int, adds: bool) -> Any:
+    """A matrix product that keeps blocks of `height` rows and `breadth` cells in registers.
+
+    Each operand is a view and two strides. `left` counts in states, the others in cells.
+    Rows are rounded up to whole blocks. The product replaces `out`, or is added to it if `adds`.
+    """
+
+    @inline
+    def multiply(block: View, sizes: Any, left: Any, right: Any, out: Any) -> None:
+        n_rows, depth, n_cells = sizes
+        for cell in range(0, n_cells, breadth):
+            for row in range(0, n_rows, height):
+                for r in range(height):
+                    for c in range(breadth):
+                        numbers.store(block, r * breadth + c, numbers.zero())
+                for d in range(depth):
+                    for r in range(height):
+                        a = numbers.element(left[0], (row + r) * left[1] + d * left[2])
+                        for c in range(breadth):
+                            b = numbers.load(right[0], d * right[1] + (cell + c) * right[2])
+                            total = numbers.fma(a, b, numbers.load(block, r * breadth + c))
+                            numbers.store(block, r * breadth + c, total)
+                for r in range(height):
+                    for c in range(breadth):
+                        at = (row + r) * out[1] + (cell + c) * out[2]
+                        total = numbers.load(block, r * breadth + c)
+                        if adds:
+                            total = numbers.add(total, numbers.load(out[0], at))
+                        numbers.store(out[0], at, total)
+
+    return multiply
+
+
+def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
+    """The rows layout."""
+    shape, parts = spec.shape, spec.parts
+    width, fixed_cells = shape.width, shape.cells
+    pitch = sizing(spec).pitch
+    step_product = _multiplier(numbers, shape.block_rows, shape.block_cells, adds=False)
+    pair_product = _multiplier(numbers, shape.pair_rows, shape.block_cells, adds=True)
+
+    @inline
+    def states(job: Job) -> int:
+        return job.n_states
+
+    @inline
+    def cells(job: Job) -> int:
+        return fixed_cells if fixed_cells else job.n_cells
+
+    @inline
+    def rows(group: Group) -> int:
+        return group.members
+
+    @inline
+    def each(pointer: Pointer, first: int, row: int) -> Value:
+        return pointer[first + row]
+
+    @inline
+    def state_of(cell: int) -> Value:
+        return m.real(m.lane() + cell * width)
+
+    @inline
+    def pick(view: View, cell: int, state: int) -> Number:
+        return numbers.element(view, cell * width + state)
+
+    @inline
+    def parameter(job: Job, cell: int) -> Number:
+        return numbers.load(m.view_of(job.tables, 0), cell)
+
+    @inline
+    def look_up(job: Job, index: Value, cell: int) -> Number:
+        return parameter(job, index + cell)
+
+    @inline
+    def fetch(pointer: Pointer, index: Value, offset: int) -> Value:
+        return m.real(pointer[index + offset])
+
+    @inline
+    def post(pointer: Pointer, index: Value, active: Value, x: Value) -> None:
+        if active:
+            pointer[index] = m.uniform(x)
+
+    @inline
+    def read(job: Job, pointer: Pointer, at: Value, cell: int, active: Value, fill: Value) -> Value:
+        inside = (m.lane() < job.n_states - cell * width) & active
+        return m.real(m.load_where(m.view_of(pointer, at + cell * width), inside, fill))
+
+    @inline
+    def write(job: Job, pointer: Pointer, at: Value, cell: int, active: Value, x: Value) -> None:
+        inside = (m.lane() < job.n_states - cell * width) & active
+        m.store_where(m.view_of(pointer, at + cell * width), inside, x)
+
+    @inline
+    def add_all(totals: Pointer, offset: int, cell: int, x: Value) -> None:
+        view = m.view_of(totals, offset)
+        m.store(view, cell, m.load(view, cell) + m.wide(x))
+
+    @inline
+    def add_each(totals: Pointer, at: Value, offset: int, cell: int, x: Value) -> None:
+        add_all(totals, at + offset, cell, x)
+
+    @inline
+    def index(x: Value) -> int:
+        return int(m.uniform(x))
+
+    @inline
+    def product(job: Job, work: Work, n_rows: int, table: int, source: View, target: View) -> None:
+        stride = pitch(job.n_cells)
+        matrix = m.onward(m.view_of(job.tables, 0), table * parts)
+        m.sync()
+        step_product(
+            work.registers,
+            (n_rows, job.n_states, cells(job)),
+            (source, stride * width, 1),
+            (matrix, 1, job.n_states),
+            (target, stride, 1),
+        )
+        m.sync()
+
+    @inline
+    def pair_up(job: Job, work: Work, first: int, depth: int) -> None:
+        stride = pitch(job.n_cells)
+        pair_product(
+            work.registers,
+            (job.n_states, depth, cells(job)),
+            (m.onward(work.history, first * stride * parts), 1, stride * width),
+            (work.recent, stride, 1),
+            (work.pairs, 1, cells(job) * width),
+        )
+        m.sync()
+
+    return Namespace(
+        *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
+        *(add_each, add_all, index, product, pair_up),
+        across=numbers.across,
+        total=m.sum_lanes,
+        peak=m.max_lanes,
+    )

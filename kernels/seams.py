@@ -1,0 +1,124 @@
+"""Join the chunks of long sequences, which are swept as if they were sequences of their own.
+
+Chunks are numbered in order; chunk c follows chunk c - 1 unless `opens[c]`. `links` is
+`Job.links`, with the axes plane, chunk and state. docs/architecture.md explains both methods.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.kernels.jit import compiled, inline
+from hmrnn_core.kernels.job import ENTRY, EXIT, REACHED, RETURNED
+
+
+@inline
+def _settle(source: Any, target: Any, floor: float) -> None:
+    """Normalise `source` into `target`, with what is not 0 at or above `floor`."""
+    total = 0.0
+    for j in range(source.size):
+        total += source[j]
+    for j in range(source.size):
+        target[j] = max(source[j] / total, floor) if source[j] > 0.0 else 0.0
+
+
+@compiled
+def guess(links: Any, opens: Any, probes: Any, floor: float, both_ways: bool) -> None:
+    """Take each seam's entry and exit from the two probes that end and start there.
+
+    Negligible entries are raised well above the floor, so that they bound the true ones.
+    """
+    probe = 0
+    for c in range(opens.size):
+        if not opens[c]:
+            _settle(probes[REACHED, probe], links[ENTRY, c], floor**0.75)
+            if both_ways:
+                _settle(probes[RETURNED, probe + 1], links[EXIT, c - 1], floor**0.75)
+            probe += 2
+
+
+@inline
+def _excess(given: Any, found: Any, weight: Any, tolerance: float) -> float:
+    """The s for which `given` and s * `found` agree, or NaN if they do not.
+
+    They agree if they weigh the same and no state of `given` falls short. Then what `given` has
+    too much of carries next to no weight either.
+    """
+    mass_given = mass_found = 0.0
+    for j in range(given.size):
+        mass_given += given[j] * weight[j]
+        mass_found += found[j] * weight[j]
+    ratio = mass_given / mass_found
+    for j in range(given.size):
+        if not ratio * found[j] <= given[j] * (1.0 + tolerance):
+            return np.nan
+    return ratio
+
+
+@compiled
+def verify(links: Any, opens: Any, scores: Any, both_ways: bool, tolerance: float) -> bool:
+    """Whether each guess agrees with what the neighbouring chunk found. Corrects `scores`."""
+    for c in range(opens.size):
+        if opens[c]:
+            continue
+        entry, reached = links[ENTRY, c], links[REACHED, c - 1]
+        leave, returned = links[EXIT, c - 1], links[RETURNED, c]
+        if both_ways:
+            ratio = _excess(entry, reached, returned, tolerance)
+            other = _excess(leave, returned, reached, tolerance)
+        else:  # nothing says which states matter, so they all must agree; `leave` is all ones
+            ratio = _excess(entry, reached, leave, tolerance)
+            other = _excess(reached, entry, leave, tolerance)
+        total = 0.0
+        for j in range(entry.size):
+            total += reached[j]
+            if entry[j] > 0.0 and reached[j] == 0.0:
+                return False
+        if not (ratio > 0.0 and other > 0.0):
+            return False
+        scores[c] -= math.log(ratio * total)
+    return True
+
+
+@inline
+def _combine(log_weights: Any, floor: float) -> None:
+    """Exponentiate in place, relative to the largest, without losing any that is not 0."""
+    peak = -np.inf
+    for i in range(log_weights.size):
+        peak = max(peak, log_weights[i])
+    for i in range(log_weights.size):
+        x = log_weights[i]
+        log_weights[i] = max(math.exp(x - peak), floor) if x > -np.inf else 0.0
+
+
+@compiled
+def chain(links: Any, opens: Any, reached: Any, scores: Any, floor: float) -> None:
+    """Find every entry and exit from the chunks' transfer matrices.
+
+    Entered in state i, chunk c has log-likelihood `scores[i, c]` and ends in `reached[i, c]`.
+    """
+    k, n_chunks = scores.shape
+    weights, mixed = np.empty(k), np.empty(k)
+    for c in range(n_chunks):
+        for i in range(k):
+            _settle(reached[i, c], reached[i, c], floor)
+        if c + 1 < n_chunks and not opens[c + 1]:
+            for i in range(k):
+                weights[i] = scores[i, c] + (0.0 if opens[c] else math.log(links[ENTRY, c, i]))
+            _combine(weights, floor)
+            for j in range(k):
+                mixed[j] = 0.0
+                for i in range(k):
+                    mixed[j] += weights[i] * reached[i, c, j]
+            _settle(mixed, links[ENTRY, c + 1], floor)
+    for c in range(n_chunks - 1, 0, -1):
+        if not opens[c]:
+            for i in range(k):
+                onward = 0.0
+                for j in range(k):
+                    onward += reached[i, c, j] * links[EXIT, c, j]
+                possible = links[ENTRY, c, i] > 0.0
+                weights[i] = scores[i, c] + math.log(onward) if possible else -np.inf
+            _combine(weights, floor)
+            _settle(weights, links[EXIT, c - 1], floor)
