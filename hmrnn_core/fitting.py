@@ -1,0 +1,148 @@
+"""Fit a model to sequences."""
+
+import operator
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.batch import check_fits
+from hmrnn_core.kernels.baum_welch import normalise_rows
+from hmrnn_core.launch import CountArrays
+from hmrnn_core.model import HMM, expect
+from hmrnn_core.parameters import Parameters
+from hmrnn_core.results import Array
+from hmrnn_core.sequences import Sequences, as_sequences
+
+METHODS = ("auto", "baum-welch")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and how the fit went."""
+
+    model: HMM
+    history: Array  # the weighted log-likelihood of the start, then after each update
+    converged: bool  # false if the iterations ran out
+
+    @property
+    def log_likelihood(self) -> float:
+        """The weighted total for `model`."""
+        return float(self.history[-1])
+
+    @property
+    def n_iter(self) -> int:
+        """Updates made."""
+        return len(self.history) - 1
+
+    def __repr__(self) -> str:
+        ending = "converged" if self.converged else "not converged"
+        return (
+            f"<Fit: log-likelihood {self.log_likelihood:.4f}, {ending} after {self.n_iter} updates>"
+        )
+
+
+def check_count(value: Any, name: str, least: int) -> int:
+    """`value` as an int of at least `least`."""
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}; use an integer")
+    if value < least:
+        raise ValueError(f"{name} is {value}; use {least} or more")
+    return operator.index(value)
+
+
+def random_model(n_states: int, n_symbols: int, rng: np.random.Generator) -> HMM:
+    """A start whose states differ and tend to persist, with no probability near 0."""
+    k, c = check_count(n_states, "n_states", 1), check_count(n_symbols, "n_symbols", 1)
+    check_fits(64 * k * (k + c), f"a model of {k} states and {c} symbols")
+    transition = rng.dirichlet(np.full(k, 2.0), k) + np.eye(k)
+    return HMM(np.ones(k), transition, rng.dirichlet(np.full(c, 2.0), k), normalize=True)
+
+
+def _choose_start(data: Sequences, n_states: Any, n_symbols: Any, start: Any, seed: Any) -> HMM:
+    if start is None:
+        if n_states is None:
+            raise ValueError("give n_states, or a model as start")
+        n_symbols = max(data.n_symbols, 1) if n_symbols is None else n_symbols
+        return random_model(n_states, n_symbols, np.random.default_rng(seed))
+    if not isinstance(start, HMM):
+        raise TypeError(f"start is a {type(start).__name__}; give an HMM")
+    for name, asked in (("n_states", n_states), ("n_symbols", n_symbols)):
+        if asked not in (None, getattr(start, name)):
+            raise ValueError(
+                f"{name} is {asked}, but start has {getattr(start, name)}; leave it out"
+            )
+    _warn_of_twins(start)
+    return start
+
+
+def _warn_of_twins(model: HMM) -> None:
+    """Warn of two states that can be swapped without changing the model: updates keep them so."""
+    first_with: dict[bytes, int] = {}
+    for j in range(model.n_states):
+        i = first_with.setdefault(model.emission[j].tobytes() + model.initial[j].tobytes(), j)
+        if i == j:
+            continue
+        swap = np.arange(model.n_states)
+        swap[[i, j]] = j, i
+        if np.array_equal(model.transition, model.transition[np.ix_(swap, swap)]):
+            warnings.warn(
+                f"states {i} and {j} of start are identical and cannot separate; make their "
+                "emissions differ, or leave start out",
+                stacklevel=4,
+            )
+            return
+
+
+def _maximise(counts: CountArrays, previous: Parameters) -> Parameters:
+    initial, transition, emission = counts
+    normalise_rows(initial[None], previous.initial[None])
+    normalise_rows(transition, previous.transition)
+    normalise_rows(emission, previous.emission)
+    if previous.dtype == "float32":
+        for array in counts:
+            array[...] = array.astype(np.float32)
+    return Parameters(initial, transition, emission, previous.dtype, False)
+
+
+def fit(
+    data: Any,
+    *,
+    n_states: int | None = None,
+    n_symbols: int | None = None,
+    start: HMM | None = None,
+    method: str = "auto",
+    max_iter: int = 1000,
+    tol: float = 1e-6,
+    seed: Any = None,
+    lengths: Any = None,
+) -> Fit:
+    """Climb to a local maximum of the weighted likelihood by Baum-Welch.
+
+    It begins at `start`, whose zeros and dtype it keeps, or else at a model of `n_states` drawn
+    with `seed`. It ends when an update gains less than `tol`, or after `max_iter` updates; with
+    `tol=0` it makes them all. A row that the data never visits keeps its values.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method is {method!r}; use one of {METHODS}")
+    check_count(max_iter, "max_iter", 0)
+    if not tol >= 0:
+        raise ValueError(f"tol is {tol}; use 0 or more")
+    data = as_sequences(data, lengths)
+    weights = data.weights
+    if not (data.lengths.any() if weights is None else data.lengths @ weights):
+        raise ValueError("there is nothing to fit: every sequence is empty or has weight 0")
+    parameters = _choose_start(data, n_states, n_symbols, start, seed)._parameters
+    history: list[float] = []
+    while True:
+        scores, counts = expect(parameters, data)
+        history.append(np.add.reduce(scores if weights is None else scores * weights))
+        converged = tol > 0 and len(history) > 1 and history[-1] - history[-2] < tol
+        if converged or len(history) > max_iter:
+            break
+        parameters = _maximise(counts, parameters)
+    model = HMM(
+        parameters.initial, parameters.transition, parameters.emission, dtype=parameters.dtype
+    )
+    return Fit(model, np.array(history), bool(converged))

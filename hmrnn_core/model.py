@@ -1,0 +1,194 @@
+"""A hidden Markov model with categorical emissions, on NumPy arrays of probabilities."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hmrnn_core import engine
+from hmrnn_core.batch import Batch, Steps, check_fits
+from hmrnn_core.distributions import read_model
+from hmrnn_core.kernels import sampling
+from hmrnn_core.kernels.job import Call
+from hmrnn_core.launch import CountArrays
+from hmrnn_core.observations import read_lengths
+from hmrnn_core.parameters import Parameters
+from hmrnn_core.results import Array, BestPath, Counts, Filtered, PerStep, Sample
+from hmrnn_core.sequences import Sequences, as_sequences, read_only
+
+
+class ImpossibleSequenceError(ValueError):
+    """A sequence has probability 0, and so no posterior."""
+
+
+def _fitted_to(data: Sequences, parameters: Parameters) -> Parameters:
+    """`parameters`, with a column for each of the data's sets of symbols."""
+    data._check_symbols(parameters.n_symbols)
+    if not data._sets:
+        return parameters
+    emission = data._sets.extend(parameters.emission)
+    return Parameters(parameters.initial, parameters.transition, emission, parameters.dtype, False)
+
+
+def _impossible(parameters: Parameters, batch: Batch, scores: Array) -> ImpossibleSequenceError:
+    """The error for the first impossible sequence, whose step is found by bisection."""
+    n = int(np.argmin(np.isfinite(scores)))
+    possible, impossible = 0, int(batch.lengths[n])
+    while impossible - possible > 1:
+        prefix = Batch(np.array([(possible + impossible) // 2]), None)
+        prefix.codes = batch.codes[batch.offsets[n] :]
+        if engine.run("certify", parameters, prefix)[2]:
+            possible = prefix.n_steps
+        else:
+            impossible = prefix.n_steps
+    return ImpossibleSequenceError(
+        f"the observations are impossible at sequence {n}, step {possible}: no state that can be "
+        "reached there can emit them; correct the data, or give that event a probability above 0"
+    )
+
+
+def expect(parameters: Parameters, data: Sequences) -> tuple[Array, CountArrays]:
+    """Baum-Welch's E-step: each sequence's log-likelihood and the weighted counts, in float64."""
+    parameters = _fitted_to(data, parameters)
+    scores, counts, possible = engine.run("counts", parameters, data._batch, data._weighting)
+    if not possible:
+        raise _impossible(parameters, data._batch, scores)
+    if data._sets:
+        counts = counts[0], counts[1], data._sets.fold(counts[2], parameters.emission)
+    return scores, counts
+
+
+def _cut(flat: Array, lengths: Array, width: int | None) -> PerStep:
+    """A padded array or a list, from results that are already padded to `width`, or end to end."""
+    if width is not None:
+        return flat.reshape(lengths.size, width, *flat.shape[1:])
+    stops = lengths.cumsum().tolist()
+    return [flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
+
+
+class HMM:
+    """An immutable model: `initial[state]`, `transition[from, to]`, `emission[state, symbol]`.
+
+    Rows must sum to 1 within 1e-6, unless `normalize` is set to rescale them. `dtype`, float64 or
+    float32, is that of the parameters and the results.
+
+    Every call takes a `Sequences`, or the observations and `lengths` to make one from. All but
+    `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
+    """
+
+    __slots__ = ("_arrays", "_parameters")
+
+    def __init__(
+        self,
+        initial: Any,
+        transition: Any,
+        emission: Any,
+        *,
+        dtype: DTypeLike = np.float64,
+        normalize: bool = False,
+    ) -> None:
+        self._arrays = read_model(initial, transition, emission, dtype, normalize)
+        start, moves, symbols = (np.asarray(array, np.float64) for array in self._arrays)
+        self._parameters = Parameters(start, moves, symbols, self.dtype.name, False)
+
+    @property
+    def initial(self) -> Array:
+        return read_only(self._arrays[0])
+
+    @property
+    def transition(self) -> Array:
+        return read_only(self._arrays[1])
+
+    @property
+    def emission(self) -> Array:
+        return read_only(self._arrays[2])
+
+    @property
+    def n_states(self) -> int:
+        return self._parameters.n_states
+
+    @property
+    def n_symbols(self) -> int:
+        return self._parameters.n_symbols
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._arrays[0].dtype
+
+    def __repr__(self) -> str:
+        return f"<HMM: {self.n_states} states, {self.n_symbols} symbols, {self.dtype}>"
+
+    def log_likelihood(self, data: Any, *, lengths: Any = None) -> Array:
+        """Each sequence's log-likelihood, (N,): 0 if it is empty, -inf if it is impossible."""
+        data = as_sequences(data, lengths)
+        scores = engine.run("score", _fitted_to(data, self._parameters), data._batch)[0]
+        return scores.astype(self.dtype, copy=False)
+
+    def expected_counts(self, data: Any, *, lengths: Any = None) -> Counts:
+        """How often each start, transition and emission is expected to have happened."""
+        scores, counts = expect(self._parameters, as_sequences(data, lengths))
+        if self._parameters.dtype == "float64":
+            return Counts(scores, *counts)
+        return Counts(*(array.astype(np.float32) for array in (scores, *counts)))
+
+    def filter(self, data: Any, *, lengths: Any = None) -> Filtered:
+        """Each step's state given the observations before it, and given those up to it."""
+        scores, filtered, predicted = self._per_step("filter", as_sequences(data, lengths))
+        return Filtered(scores, predicted, filtered)
+
+    def smooth(self, data: Any, *, lengths: Any = None) -> PerStep:
+        """Each step's state given its whole sequence, (N, T, K)."""
+        return self._per_step("smooth", as_sequences(data, lengths))[1]
+
+    def smooth_pairs(self, data: Any, *, lengths: Any = None) -> PerStep:
+        """The states at steps t and t + 1 given the whole sequence, (N, T - 1, K, K)."""
+        return self._per_step("pairs", as_sequences(data, lengths))[1]
+
+    def viterbi(self, data: Any, *, lengths: Any = None) -> BestPath:
+        """The most probable path of states through each sequence."""
+        scores, path = self._per_step("viterbi", as_sequences(data, lengths))
+        return BestPath(path, scores)
+
+    def _per_step(self, call: Call, data: Sequences) -> tuple[Any, ...]:
+        """The scores of `call`, then its results for each step."""
+        parameters, batch, k = _fitted_to(data, self._parameters), data._batch, self.n_states
+        lengths, width = batch.lengths, batch.width
+        entry: tuple[int, ...] = {"viterbi": (), "pairs": (k, k)}.get(call, (k,))
+        if call == "pairs":
+            lengths, width = np.maximum(lengths - 1, 0), width and width - 1
+        room = lengths if width is None else np.full(batch.size, width)
+        shape, n_results = (int(room.sum()), *entry), 2 if call == "filter" else 1
+        check_fits(n_results * math.prod(shape) * self.dtype.itemsize, "the result")
+        dtype, padding = (np.dtype(np.int64), -1) if call == "viterbi" else (self.dtype, 0)
+        results = [np.empty(shape, dtype) for _ in range(n_results)]
+        if shape[0] > lengths.sum():
+            for result in results:
+                result.fill(padding)
+        steps = Steps(room.cumsum() - room, None, *results)
+        scores, _, possible = engine.run(call, parameters, batch, None, steps)
+        if not possible:
+            raise _impossible(parameters, batch, scores)
+        return scores.astype(self.dtype, copy=False), *(_cut(r, lengths, width) for r in results)
+
+    def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
+        """Draw `n_sequences` of `n_steps`, as arrays; or one for each length in `n_steps`, as lists.
+
+        `seed` is anything that `numpy.random.default_rng` takes.
+        """
+        width = None
+        if np.ndim(n_steps) == 0:
+            if operator.index(n_sequences) < 0:
+                raise ValueError(f"n_sequences is {n_sequences}; use 0 or more")
+            width = int(read_lengths([n_steps], "n_steps")[0])
+            check_fits(32 * width * n_sequences, "the sample")
+            n_steps = np.full(n_sequences, width)
+        elif n_sequences != 1:
+            raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
+        lengths, given = read_lengths(n_steps, "n_steps"), self._parameters
+        check_fits(32 * int(lengths.sum()), "the sample")
+        moves = np.vstack([given.transition, given.initial]).cumsum(axis=1)
+        uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
+        drawn = sampling.sample(moves, given.emission.cumsum(axis=1), lengths, uniforms)
+        return Sample(*(_cut(flat, lengths, width) for flat in drawn))

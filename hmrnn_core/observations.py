@@ -1,0 +1,156 @@
+"""Read observations, lengths and weights in the forms that users have them in."""
+
+from collections.abc import Sized
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmrnn_core.results import Array
+
+LONGEST = 2**31 - 1
+
+
+class Rows(NamedTuple):
+    """Sequence n is `values[starts[n]:][:lengths[n]]`."""
+
+    values: Array
+    starts: Array
+    lengths: Array
+    width: int | None  # of padded results; None when results are lists
+
+
+def as_numbers(data: Any, name: str) -> Array:
+    """`data` as an array of a dtype that kernels take. None and masked entries become NaN."""
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.data, name))
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.dtype.kind == "O":
+        return np.array([_as_number(item, name) for item in array.flat]).reshape(array.shape)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype.name}")
+    if array.dtype.char in "eg" or not array.dtype.isnative:
+        return array.astype(np.float64)
+    return array
+
+
+def _as_number(item: Any, name: str) -> float:
+    if item is None or type(item).__name__ == "NAType":  # pandas.NA
+        return np.nan
+    if not isinstance(item, Real | np.bool_):
+        raise TypeError(f"{name} must hold real numbers, not {item!r}")
+    return float(item)
+
+
+def read_lengths(lengths: Any, name: str = "lengths") -> Array:
+    """`lengths` as a new int64 vector."""
+    given = as_numbers(lengths, name)
+    if given.ndim != 1:
+        raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
+    valid = (given >= 0) & (given <= LONGEST) & (given == np.floor(given))
+    if not valid.all():
+        n = np.argmin(valid)
+        raise ValueError(
+            f"{name} is {given[n]} for sequence {n}; use a whole number from 0 to {LONGEST}"
+        )
+    return given.astype(np.int64)
+
+
+def lengths_within(lengths: Any, room: Array) -> Array:
+    """The lengths of sequences that have `room` steps each; all of those if `lengths` is None."""
+    if lengths is None:
+        return room
+    lengths = read_lengths(lengths)
+    if lengths.size != room.size:
+        raise ValueError(f"lengths has {lengths.size} entries for {room.size} sequences")
+    if (lengths > room).any():
+        n = np.argmax(lengths > room)
+        raise ValueError(f"lengths is {lengths[n]} for sequence {n}, which has {room[n]} steps")
+    return lengths
+
+
+def read_weights(weights: Any, n_sequences: int) -> Array:
+    """`weights` as a new float64 vector."""
+    weights = as_numbers(weights, "weights").astype(np.float64)
+    if weights.shape != (n_sequences,):
+        raise ValueError(
+            f"weights has shape {weights.shape}; give one for each of the {n_sequences} sequences"
+        )
+    valid = (weights >= 0) & (weights < np.inf)
+    if not valid.all():
+        n = np.argmin(valid)
+        raise ValueError(
+            f"weights is {weights[n]} for sequence {n}; use a finite number, 0 or more"
+        )
+    return weights
+
+
+def padded_rows(array: Array, lengths: Any) -> Rows:
+    """The rows of an (N, T) array."""
+    n, width = array.shape
+    return Rows(
+        array.ravel(), np.arange(n) * width, lengths_within(lengths, np.full(n, width)), width
+    )
+
+
+def _concatenated_rows(array: Array, lengths: Any) -> Rows:
+    """A vector or column with `lengths`: sequences end to end, or else a padded array."""
+    lengths = read_lengths(lengths)
+    if lengths.sum() == array.size:
+        return Rows(array.ravel(), lengths.cumsum() - lengths, lengths, int(lengths.max(initial=0)))
+    padded = array if array.ndim == 2 else array[None]
+    if lengths.size != len(padded):
+        raise ValueError(
+            f"lengths add up to {lengths.sum()}, but observations has {array.size} steps"
+        )
+    return padded_rows(padded, lengths)
+
+
+def _listed_rows(items: Any, lengths: Any) -> Rows:
+    rows = []
+    for n, item in enumerate(items):
+        row = as_numbers(item, f"observations, in sequence {n},")
+        if row.ndim != 1:
+            if row.shape[1:] != (1,):
+                raise ValueError(
+                    f"observations has shape {row.shape} in sequence {n}; a sequence is a vector "
+                    "of symbols (masks go to Sequences.from_masks)"
+                )
+            row = row[:, 0]
+        rows.append(row)
+    room = np.fromiter(map(len, rows), np.int64, len(rows))
+    values = np.concatenate(rows) if rows else np.empty(0, np.int64)
+    return Rows(values, room.cumsum() - room, lengths_within(lengths, room), None)
+
+
+def _holds_sequences(items: Any) -> bool:
+    first = next(iter(items), ())
+    return isinstance(first, Sized) and not isinstance(first, str) and getattr(first, "ndim", 1) > 0
+
+
+def read_rows(observations: Any, lengths: Any) -> Rows:
+    """Find the sequences in `observations`. Their values are not checked yet."""
+    may_be_ragged = isinstance(observations, list | tuple) or (
+        getattr(observations, "dtype", None) == np.object_ and observations.ndim == 1
+    )
+    if may_be_ragged and _holds_sequences(observations):
+        return _listed_rows(observations, lengths)
+    array = as_numbers(observations, "observations")
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"observations has shape {array.shape}; give one sequence, a list of sequences or an "
+            "(N, T) array (masks go to Sequences.from_masks)"
+        )
+    column = array.shape[1:] == (1,) and len(array) > 1
+    if lengths is not None and (column or array.ndim == 1):
+        return _concatenated_rows(array, lengths)
+    if column:
+        n = len(array)
+        raise ValueError(
+            f"observations of shape ({n}, 1) could be one sequence of {n} steps or {n} sequences of "
+            f"one step; pass lengths=[{n}] for the first, or lengths=[1] * {n} for the second"
+        )
+    return padded_rows(np.atleast_2d(array), lengths)

@@ -1,0 +1,46 @@
+"""What a model's calls return.
+
+A per-step result is indexed `[sequence][step]`: a list of arrays if the observations were a list
+of sequences, and otherwise one array, padded past each length with 0 (paths with -1).
+"""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+PerStep = Any
+
+
+class Counts(NamedTuple):
+    """Expected counts, summed over the sequences with their weights.
+
+    Each is also the gradient of the total log-likelihood by the log of its parameter.
+    """
+
+    log_likelihood: Array  # (N,), not weighted
+    initial: Array  # (K,)
+    transition: Array  # (K, K)
+    emission: Array  # (K, C)
+
+
+class Filtered(NamedTuple):
+    """Each step's state given the observations before it, and given those up to it."""
+
+    log_likelihood: Any  # (N,)
+    predicted: PerStep  # (N, T, K): the paper's h1, normalised
+    filtered: PerStep  # (N, T, K): the paper's h3, normalised
+
+
+class BestPath(NamedTuple):
+    """The most probable states, and their log-probability jointly with the observations."""
+
+    path: PerStep  # (N, T)
+    log_probability: Any  # (N,)
+
+
+class Sample(NamedTuple):
+    """Sequences drawn from a model."""
+
+    observations: PerStep  # (N, T)
+    states: PerStep  # (N, T)
