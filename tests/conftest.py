@@ -3,7 +3,22 @@
 import numpy as np
 import pytest
 
+from hmrnn_core import strategy
+
 pytest.register_assert_rewrite("tests.agreement", "tests.contract")
+
+# The thresholds that send small inputs down each path.
+FORCING = {
+    "lanes": {},
+    "rows": {"MOST_STATES_IN_LANES": 0},
+    "chunks": {
+        "SHORTEST_CHUNKED": 2,
+        "CHUNK_STEPS": (3, 64),
+        "PROBE_STEPS": (2, 32),
+        "IMBALANCE": 0,
+    },
+    "exact": {"FIRST_TRY": "extended"},
+}
 
 
 @pytest.fixture(params=[np.float64, np.float32], ids=["float64", "float32"])
@@ -11,6 +26,8 @@ def dtype(request):
     return request.param
 
 
-@pytest.fixture(params=["lanes", "rows", "chunks", "exact"])
-def path(request):
+@pytest.fixture(params=FORCING)
+def path(request, monkeypatch):
+    for name, value in FORCING[request.param].items():
+        monkeypatch.setattr(strategy, name, value)
     return request.param
