@@ -108,7 +108,7 @@ class Chunks:
                 return self._whole(request)
             done = self._by_transfer(request)
         for total, counts in zip(request.counts, done.counts, strict=True):
-            total += counts  # noqa: PLW2901
+            total += counts
         scores = np.add.reduceat(done.scores, self._heads)
         possible = np.isfinite(scores)
         # The other chunks of an impossible sequence have left counts, so it too is done again.

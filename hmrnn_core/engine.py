@@ -68,11 +68,11 @@ def run(
     elif call in _WITHOUT_MIXING and not _mixes(parameters, batch):
         call = _WITHOUT_MIXING[call]
     plan, scores = _plan_for(call, parameters, batch), np.zeros(batch.size)
-    request = Request(parameters, scores, counts, weights and weights.shares, steps)
+    request = Request(parameters, scores, counts, weights.shares if weights else None, steps)
     verdict = plan(request)
     if verdict & DOUBTFUL and plan.kind.arithmetic == "scaled":
         verdict = _redo(plan, request)
     if weights:
         for array in counts:
-            array *= weights.scale  # noqa: PLW2901
+            array *= weights.scale
     return scores, counts, not verdict

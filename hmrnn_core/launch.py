@@ -54,7 +54,8 @@ class Launch:
             schedule.divide(n_threads, strategy.side_by_side(shape)),
         )
         n_tasks = len(self._tasks) - 1
-        check_fits(n_tasks * (cells * cell_bytes + 8 * partial), "the sweep")
+        self._memory = n_tasks * (cells * cell_bytes // 8 + partial)
+        check_fits(8 * self._memory, "the sweep")
         self.format = Format(spec.arithmetic, spec.dtype, n_cells, shape.span)
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         fields: dict[str, Any] = dict.fromkeys(Job._fields, 0)
@@ -63,9 +64,7 @@ class Launch:
         fields.update(scratch_size=cells * shape.width, partial_size=partial)
         for name in ("groups", "lengths", "segments", "opens", "codes"):
             fields[name] = address(getattr(schedule, name))
-        self._frame = np.array(
-            [*fields.values(), sweep_address(spec), n_tasks, cells * cell_bytes, row]
-        )
+        self._frame = np.array([*fields.values(), sweep_address(spec), n_tasks, row])
 
     def __call__(self, request: Request, links: Array | None = None) -> int:
         parameters, scores, counts, weights, steps = request
@@ -80,10 +79,11 @@ class Launch:
             frame = frame.copy()
             frame[_GIVEN] = [*map(address, given), address(links)]
         tables = parameters.tables(self.format).address
+        memory = launch.working_memory(self._memory)
         shares = 0 if weights is None else address(weights)
         if self._pool and threads.POOL.acquire(blocking=False):
             try:
-                return launch.run(frame, self._pool, tables, shares, scores, *counts)
+                return launch.run(frame, memory, self._pool, tables, shares, scores, *counts)
             finally:
                 threads.POOL.release()
-        return launch.run(frame, 0, tables, shares, scores, *counts)
+        return launch.run(frame, memory, 0, tables, shares, scores, *counts)

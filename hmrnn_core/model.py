@@ -173,7 +173,7 @@ class HMM:
         return scores.astype(self.dtype, copy=False), *(_cut(r, lengths, width) for r in results)
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
-        """Draw `n_sequences` of `n_steps`, as arrays; or one for each length in `n_steps`, as lists.
+        """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.
 
         `seed` is anything that `numpy.random.default_rng` takes.
         """

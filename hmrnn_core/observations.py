@@ -150,7 +150,7 @@ def read_rows(observations: Any, lengths: Any) -> Rows:
     if column:
         n = len(array)
         raise ValueError(
-            f"observations of shape ({n}, 1) could be one sequence of {n} steps or {n} sequences of "
-            f"one step; pass lengths=[{n}] for the first, or lengths=[1] * {n} for the second"
+            f"observations of shape ({n}, 1) could be one sequence of {n} steps or {n} sequences "
+            f"of one step; pass lengths=[{n}] for the first, or lengths=[1] * {n} for the second"
         )
     return padded_rows(np.atleast_2d(array), lengths)

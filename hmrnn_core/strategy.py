@@ -7,18 +7,18 @@ from hmrnn_core.kernels.cpu.machine import register_bytes
 from hmrnn_core.kernels.job import Arithmetic, Shape, Source
 
 FIRST_TRY: Arithmetic = "scaled"
-MOST_STATES_IN_LANES = 8
+MOST_STATES_IN_LANES = 8  # half as many when all lanes but one would be idle
 # float32's rounding builds up in a chain that hardly mixes, so longer ones get float64.
 LONGEST_IN_FLOAT32 = 10_000
 # Work is steps * (K + 2) ** 2. This much takes about 10 us, which repays waking a thread.
 WORK_PER_THREAD = 200_000
 # Chunks: the shortest sequence that repays them, their least and most steps, and a probe's.
-SHORTEST_CHUNKED = 4096
+SHORTEST_CHUNKED = 2048
 IMBALANCE = 1.5  # a sequence is chunked when it is this many times a lane's fair share
 CHUNK_STEPS = (512, 4096)
 PROBE_STEPS = (128, 256)
 # The history of a window should stay in the cache, but recomputing it costs a third of a pass.
-WINDOW_BYTES = 2**24
+WINDOW_BYTES = 2**23
 WINDOW_STEPS = (128, 4096)
 
 
@@ -37,7 +37,7 @@ def choose_shape(n_states: int, dtype: str, arithmetic: Arithmetic, per_thread: 
     width = register_bytes() // np.dtype(dtype).itemsize
     if arithmetic == "extended":  # bound by arithmetic, not by loads: blocks would gain nothing
         return Shape("rows", width, rows=1, cells=0)
-    if n_states <= MOST_STATES_IN_LANES:
+    if n_states <= MOST_STATES_IN_LANES // (2 if per_thread < 2 else 1):
         return Shape("lanes", width, rows=1, cells=n_states)
     block_rows = register_bytes() // 8  # CPUs with wider registers have twice as many, too
     cells = -(-n_states // width)

@@ -12,6 +12,8 @@ An arithmetic is a namespace built on a machine `m`:
 
     zero(), add(a, b), mul(a, b), fma(a, b, c), reciprocal(a), select(flag, a, b)
     block(h1, emitted)       h3
+    carry(h3, h1, emitted)   what the next step is given in its place
+    as_move(a)               what a product is given in place of a transition entry
     rescale(total)           a factor that brings `total` near 1, and the log of its inverse
     tidy(a)                  `a` in the form that further products need
     across(a)                the sum over the lanes, in every lane
@@ -31,36 +33,44 @@ LN2 = math.log(2.0)
 # The square of a floor, over twice the number of states, must still be a normal number.
 FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
 # The posterior weight that may rest on floors, which bounds the relative error of a likelihood
-# and the absolute error of a posterior. The floors of the state and of the two parameters that
-# lead to it add at most 5 floors to an entry in one step.
+# and the absolute error of a posterior. In one step an entry gains its own floor, two from the
+# transitions' floors, and two more at a chunk's seam.
 TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
 FLOORS_PER_ENTRY = 5
+
+
+@inline
+def _same(a: Number) -> Number:
+    return a
+
+
+@inline
+def _first(a: Number, _: Number, __: Number) -> Number:
+    return a
 
 
 def _single_values(m: Namespace) -> dict[str, Any]:
     """What the arithmetics share whose numbers are single values."""
 
     @inline
-    def same(a: Value) -> Value:
-        return a
-
-    @inline
     def part(a: Number, _: int) -> Value:
         return a
 
     memory = {"part": part, "load": m.load, "store": m.store, "element": m.element}
-    return {**memory, "select": m.where, "tidy": same, "plain": same}
+    return {**memory, "select": m.where, "tidy": _same, "plain": _same}
 
 
 def scaled(m: Namespace, dtype: str) -> Namespace:
     """Probabilities, rescaled at each step by a power of two, which rounds nothing.
 
-    Whatever is not exactly zero is kept at or above a floor. So nothing underflows, zeros are
-    exactly the structural ones, and the result is an upper bound. It is valid only when the
-    sweep finds that next to no posterior weight rests on the floors.
+    States and transitions that are not exactly zero are carried on at or above a floor. So no
+    state is lost, zeros are exactly the structural ones, and the result is an upper bound. It is
+    valid only when the sweep finds that next to no posterior weight rests on the floors.
+    Counts are taken without the floors, so each stays in proportion to its parameter.
     """
     real = np.dtype(m.dtype).type
-    floor, log_floor = real(FLOOR[dtype]), real(math.log(FLOOR[dtype]))
+    floor, least = real(FLOOR[dtype]), real(4 * np.finfo(dtype).tiny)
+    log_least = np.log(least)
     nought, unity, ln2, never = real(0), real(1), real(LN2), real(-np.inf)
 
     @inline
@@ -72,8 +82,12 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         return m.where(support > nought, m.real(floor), nought)
 
     @inline
-    def block(h1: Number, emitted: Number) -> Number:
+    def carry(_: Number, h1: Number, emitted: Number) -> Number:
         return m.fma(h1, emitted, floor_where(m.minimum(h1, emitted)))
+
+    @inline
+    def as_move(a: Number) -> Number:
+        return m.maximum(a, floor_where(a))
 
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
@@ -85,17 +99,18 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
 
     @inline
     def from_log(x: Value) -> Number:
-        return m.where(x > never, m.exp(m.maximum(x, log_floor)), nought)
+        return m.where(x > never, m.exp(m.maximum(x, log_least)), nought)
 
     @inline
     def from_probability(p: Value) -> Number:
-        return m.maximum(p, floor_where(p))
+        return m.where(p > nought, m.maximum(p, least), nought)
 
     return Namespace(
-        *(zero, floor_where, block, rescale, reciprocal, from_log, from_probability),
+        *(zero, floor_where, carry, as_move, rescale, reciprocal, from_log, from_probability),
         **_single_values(m),
         add=m.add,
         mul=m.mul,
+        block=m.mul,
         fma=m.fma,
         across=m.sum_lanes,
         lift=m.real,
@@ -130,6 +145,8 @@ def max_plus(m: Namespace) -> Namespace:
         add=m.maximum,
         mul=m.add,
         block=m.add,
+        carry=_first,
+        as_move=_same,
         across=m.max_lanes,
         from_log=m.real,
         log=m.real,
@@ -240,6 +257,8 @@ def extended(m: Namespace) -> Namespace:
     return Namespace(
         *(zero, add, mul, fma, tidy, block, across, rescale, select, reciprocal),
         *(lift, from_probability, from_log, plain, log, part, load, store, element),
+        carry=_first,
+        as_move=_same,
     )
 
 

@@ -71,7 +71,7 @@ def backward_pass(spec: Spec, parts: Namespace) -> Any:
         for i in range(k):
             before = layout.pick(work.history, past * stride, i)
             for j in range(layout.cells(job)):
-                move = layout.parameter(job, tables.forward_at(layout.cells(job)) + j * k + i)
+                move = layout.parameter(job, tables.moves_at(k, layout.cells(job)) + j * k + i)
                 after = numbers.mul(move, numbers.load(work.pulled, row * stride + j))
                 pair = numbers.plain(numbers.mul(before, after))
                 layout.write(job, job.results, at + i * k, j, active, pair)
@@ -143,7 +143,7 @@ def count_flusher(spec: Spec, parts: Namespace) -> Any:
             layout.add_all(job.partial, totals, j, numbers.plain(numbers.load(work.starts, j)))
             numbers.store(work.starts, j, numbers.zero())
             for i in range(k):
-                move = layout.parameter(job, tables.forward_at(n_cells) + j * k + i)
+                move = layout.parameter(job, tables.moves_at(k, n_cells) + j * k + i)
                 count = numbers.plain(numbers.mul(move, numbers.load(work.pairs, j * size + i)))
                 layout.add_all(job.partial, totals + (1 + i) * size, j, count)
                 numbers.store(work.pairs, j * size + i, numbers.zero())

@@ -55,7 +55,7 @@ def _symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) ->
 
 
 def _few_symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) -> Namespace:
-    """For the lanes layout, when a state's emissions fit in one cell: no lane needs its own load."""
+    """For the lanes layout, when a state's emissions fit in one cell: lanes need no loads."""
     symbols, k = _symbols(spec, m, numbers, layout), spec.shape.cells
     counts = spec.call == "counts"
 

@@ -115,17 +115,22 @@ def forward_pass(spec: Spec, parts: Namespace) -> Any:
                 total = numbers.zero()
                 for j in range(n_cells):
                     emitted = source.emitted(job, work, handle, j)
-                    h3 = numbers.block(numbers.load(work.predicted, first + j), emitted)
-                    numbers.store(work.filtered, first + j, h3)
-                    total = numbers.add(total, h3) if j else h3
+                    h1 = numbers.load(work.predicted, first + j)
+                    h3 = numbers.block(h1, emitted)
+                    carried = numbers.carry(h3, h1, emitted)
+                    numbers.store(work.filtered, first + j, carried)
+                    total = numbers.add(total, carried) if j else carried
+                    if remembers:
+                        numbers.store(work.posterior, j, h3)
                     if keeps:
                         numbers.store(work.kept, past * stride + j, emitted)
                 total = layout.across(total)
                 scale, log_scale = numbers.rescale(total)
                 for j in range(n_cells):
-                    h3 = numbers.mul(numbers.load(work.filtered, first + j), scale)
-                    numbers.store(work.filtered, first + j, h3)
+                    carried = numbers.mul(numbers.load(work.filtered, first + j), scale)
+                    numbers.store(work.filtered, first + j, carried)
                     if remembers:
+                        h3 = numbers.mul(numbers.load(work.posterior, j), scale)
                         numbers.store(work.history, (past + n_rows) * stride + j, h3)
                 if remembers:
                     numbers.store(work.scales, past, scale)

@@ -3,6 +3,7 @@
     initial      cell j
     forward      cell j of transition[i, :] at j * n_states + i
     backward     cell i of transition[:, j] at i * n_states + j
+    moves        as forward, but without floors
     emission     cell j of a code's column at code * n_cells + j
     constants    plain elements, named below
 
@@ -34,8 +35,13 @@ def backward_at(n_states: int, n_cells: int) -> int:
 
 
 @inline
-def emission_at(n_states: int, n_cells: int) -> int:
+def moves_at(n_states: int, n_cells: int) -> int:
     return (1 + 2 * n_states) * n_cells
+
+
+@inline
+def emission_at(n_states: int, n_cells: int) -> int:
+    return (1 + 3 * n_states) * n_cells
 
 
 @inline
@@ -122,6 +128,7 @@ def encoder(m: Namespace, numbers: Namespace, parts: int, logs: bool, scaled: bo
             largest = _extremes(values, first, stride, n_states)[1] if code else certain
             shift = shift_for(largest, 0.0)
             tables[at + SHIFTS + code] = shift
+        to_moves = (moves_at(n_states, n_cells) - forward_at(n_cells)) * parts * span
         factor = 1.0 if logs else math.exp(-shift)
         for j in range(n_cells):
             for lane in range(span):
@@ -133,8 +140,11 @@ def encoder(m: Namespace, numbers: Namespace, parts: int, logs: bool, scaled: bo
                         number = numbers.from_log(value - shift)
                     else:
                         number = numbers.from_probability(value * factor)
+                used = numbers.as_move(number) if vector > 0 > code else number
                 for part in range(parts):
                     place = ((cell + j * cell_stride) * parts + part) * span + lane
-                    tables[place] = m.uniform(numbers.part(number, part))
+                    tables[place] = m.uniform(numbers.part(used, part))
+                    if 0 < vector <= n_states:
+                        tables[place + to_moves] = m.uniform(numbers.part(number, part))
 
     return Namespace(survey, encode)

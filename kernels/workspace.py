@@ -22,7 +22,7 @@ class Work(NamedTuple):
     predicted: View  # tile: the paper's h1
     message: View  # tile: the derivative of the log-likelihood by `filtered`
     pulled: View  # tile: its derivative by `predicted`. When tracking: the error of `filtered`
-    posterior: View  # row: the smoothed state, weighted
+    posterior: View  # row: the smoothed state, weighted. On the way forward: h3 without floors
     starts: View  # row: the sum of posteriors at step 0
     pairs: View  # the sum of filtered[t - 1, i] * pulled[t, j], laid out as the forward table
     recent: View  # weighted `pulled` tiles that are not yet in `pairs`

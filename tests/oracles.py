@@ -123,7 +123,8 @@ def as_masks(sequence, n_symbols):
 def _allowed_emissions(log_emission, sequence):
     """`log_emission` at each step, (T, K, C), less the symbols ruled out; and the missed steps."""
     masks = as_masks(sequence, log_emission.shape[1])
-    return np.where(masks[:, None, :], np.asarray(log_emission, WIDE), -np.inf), masks.all(1)
+    missed = masks.all(1) if np.ndim(sequence) == 2 else np.asarray(sequence) == -1
+    return np.where(masks[:, None, :], np.asarray(log_emission, WIDE), -np.inf), missed
 
 
 def symbol_log_density(log_emission, sequence):

@@ -72,7 +72,7 @@ class Pass:
             scores[n] = -np.inf  # the sum of its densities overflowed
 
     def backward(self, emitted: Tensor, upstream: Tensor, shared: bool) -> list[Tensor | None]:
-        """The gradients by the three tensors. Those by the first two are optional unless `shared`."""
+        """The gradients by the three tensors; by the first two only if `shared`."""
         weights = upstream.numpy(force=True)
         if self._possible is not None:
             weights = np.where(self._possible, weights, 0)

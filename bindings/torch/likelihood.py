@@ -26,7 +26,7 @@ class _FirstOrderOnly(torch.autograd.Function):
 
 
 class LogLikelihood(torch.autograd.Function):
-    """Forward runs the fused forward-backward kernel, so backward usually only scales its counts."""
+    """Forward runs the forward-backward kernel, so backward usually only scales its counts."""
 
     @staticmethod
     def forward(

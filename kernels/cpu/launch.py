@@ -1,5 +1,6 @@
 """Run a job's tasks on the CPU and add up their counts."""
 
+import threading
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from hmrnn_core.kernels.jit import compiled, inline
 from hmrnn_core.kernels.job import Job
 
 # A frame is an int64 array: the fields of a `Job`, then these.
-SWEEP, N_TASKS, SCRATCH_BYTES, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 4)
+SWEEP, N_TASKS, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 3)
 _FRAME_SIZE = ROW_SIZE + 1
 _WEIGHTED, _WEIGHTS, _TABLES, _SCORES, _PARTIAL, _SCRATCH, _PARTIAL_SIZE = map(
     Job._fields.index,
@@ -41,6 +42,24 @@ def pool_address() -> int:
     return c_address(_parallel_loop)
 
 
+class _Arena(threading.local):
+    memory = np.empty(0)
+
+
+_arena = _Arena()
+_LARGEST_KEPT = 2**24  # elements: 128 MiB
+
+
+def working_memory(size: int) -> Any:
+    """At least `size` float64s, which this thread reuses: fresh pages can cost more than a pass."""
+    memory = _arena.memory
+    if memory.size < size:
+        memory = aligned(size, np.float64)
+        if size <= _LARGEST_KEPT:
+            _arena.memory = memory
+    return memory
+
+
 @inline
 def verdict(scores: Any) -> int:
     """`DOUBTFUL` and `IMPOSSIBLE`, if they apply."""
@@ -53,6 +72,7 @@ def verdict(scores: Any) -> int:
 @compiled
 def run(
     template: Any,
+    memory: Any,
     pool: int,
     tables: int,
     weights: int,
@@ -63,11 +83,11 @@ def run(
 ) -> int:
     """Run the frame `template`, fill in its segments' `scores`, and add any counts to the arrays.
 
+    `memory` holds every task's partial counts, then every task's scratch.
     `pool`, `tables` and `weights` are addresses; the first and last may be 0 for none.
     """
     n_tasks, size, row = template[N_TASKS], template[_PARTIAL_SIZE], template[ROW_SIZE]
-    memory = aligned(n_tasks * (size + template[SCRATCH_BYTES] // 8) + _FRAME_SIZE, np.float64)
-    frame = memory[memory.size - _FRAME_SIZE :].view(np.int64)
+    frame = np.empty(_FRAME_SIZE, np.int64)
     for i in range(_FRAME_SIZE):
         frame[i] = template[i]
     frame[_WEIGHTED], frame[_WEIGHTS], frame[_TABLES] = weights != 0, weights, tables
@@ -92,5 +112,5 @@ def run(
             for i in range(k):
                 for symbol in range(block, min(block + 8, n_symbols)):
                     emission[i, symbol] += memory[(2 + k + symbol) * row + i]
-    frame[0] = 0  # keeps the memory alive until here
+    frame[0] = 0  # keeps the frame alive until here
     return verdict(scores)

@@ -21,7 +21,7 @@ _starting = threading.Lock()
 
 
 def _note_fork() -> None:
-    global _forked  # noqa: PLW0603
+    global _forked
     _forked = True
 
 
@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):
 
 def available() -> int:
     """Threads that a job may use: Numba's count, and no more than torch's if torch is loaded."""
-    global _started  # noqa: PLW0603
+    global _started
     if _forked:
         return 1
     torch = sys.modules.get("torch")

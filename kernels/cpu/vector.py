@@ -135,7 +135,7 @@ def _define_operator(function: Callable[..., Any], real: str, integer: str = "")
             lower_builtin(function, scalar, Vector)(lower)
 
 
-for _definition in [
+_OPERATORS: list[Any] = [
     (operator.add, "fadd", "add"),
     (operator.iadd, "fadd", "add"),
     (operator.sub, "fsub", "sub"),
@@ -150,7 +150,8 @@ for _definition in [
     (operator.gt, ">"),
     (operator.eq, "=="),
     (operator.ne, "!="),
-]:
+]
+for _definition in _OPERATORS:
     _define_operator(*_definition)
 
 
