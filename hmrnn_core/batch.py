@@ -2,51 +2,75 @@
 
 import math
 import os
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from hmrnn_core.results import Array
 
-NO_CODES = np.zeros(0, np.int32)
-
 
 class Batch:
-    """The lengths and codes of N sequences, with the plans that were made to sweep them."""
+    """The lengths of N sequences, with the plans that were made to sweep them."""
 
     def __init__(self, lengths: Array, width: int | None) -> None:
         self.lengths, self.size = lengths, lengths.size
         self.width = width  # of padded results; None when results are lists
-        self.offsets = np.zeros(self.size + 1, np.int64)  # of each sequence in `codes`
+        self.offsets = np.zeros(self.size + 1, np.int64)  # of each sequence in the codes
         np.cumsum(lengths, out=self.offsets[1:])
         self.n_steps, self.longest = int(self.offsets[-1]), int(lengths.max(initial=0))
-        self.codes = NO_CODES  # stays so for log-densities
+        self.length_list = lengths.tolist() if width is None else []  # as torch.compile can read it
         self.cache: dict[Any, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "cache": {}}  # plans hold addresses
 
     def locate(self, at: int) -> tuple[int, int]:
-        """The sequence and step of `codes[at]`."""
+        """The sequence and step of the code at `at`."""
         n = int(np.searchsorted(self.offsets, at, side="right")) - 1
         return n, at - int(self.offsets[n])
 
+    def room(self, call: str) -> Array:
+        """The steps that each sequence takes up in the per-step arrays of `call`."""
+        room = self.lengths if self.width is None else np.full(self.size, self.width)
+        return np.maximum(room - 1, 0) if call == "pairs" else room
+
+
+# Minibatches often repeat their lengths, and then share plans.
+@lru_cache(maxsize=8)
+def _remembered(lengths: bytes | tuple[int, int], width: int | None) -> Batch:
+    given = (
+        np.frombuffer(lengths, np.int64).copy() if isinstance(lengths, bytes) else np.full(*lengths)
+    )
+    return Batch(given, width)
+
+
+def batch_of(lengths: Array, width: int | None) -> Batch:
+    """A batch of these int64 `lengths`."""
+    return _remembered(lengths.tobytes(), width)
+
+
+def unpadded_batch(n_sequences: int, width: int) -> Batch:
+    return _remembered((n_sequences, width), width)
+
+
+class Codes:
+    """A batch's codes, sequence after sequence, and the forms that they have been packed in."""
+
+    def __init__(self, flat: Any) -> None:
+        self.flat = flat  # int32, followed by `packing.SPARE_CODES` valid codes
+        self.cache: dict[Any, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "cache": {}}
+
 
 class Weights:
-    """A weight for each sequence, as `scale * shares` with no share above 1 in size."""
+    """A weight for each sequence, as `scale * shares` so that no share is above 1 in size."""
 
-    def __init__(self, weights: Array) -> None:
-        exponent = min(math.frexp(np.abs(weights).max(initial=0.0))[1], 1023)
+    def __init__(self, weights: Array, rescale: bool = True) -> None:
+        exponent = min(math.frexp(np.abs(weights).max(initial=0.0))[1], 1023) if rescale else 0
         self.scale, self.shares = math.ldexp(1.0, exponent), np.ldexp(weights, -exponent)
-
-
-class Steps(NamedTuple):
-    """The arrays of a call that have an entry for each step. All are C-contiguous."""
-
-    origins: Array  # by sequence: where its first step is
-    density: Array | None = None
-    results: Array | None = None
-    predictions: Array | None = None
 
 
 def check_fits(n_bytes: int, what: str) -> None:
@@ -56,5 +80,5 @@ def check_fits(n_bytes: int, what: str) -> None:
         if n_bytes > installed:
             raise MemoryError(
                 f"{what} needs {n_bytes / 1e9:.1f} GB, and this machine has {installed / 1e9:.1f} "
-                "GB; make the job smaller, or pass the sequences a part at a time"
+                "GB; pass the sequences a part at a time, or as a list if they are mostly padding"
             )

@@ -17,6 +17,12 @@ def first_entry(name: str, array: Array, wrong: Array) -> str:
     return f"{name}[{', '.join(map(str, index))}] is {array[index]}"
 
 
+def without_underflow(probabilities: Array, dtype: DTypeLike) -> Array:
+    """`probabilities`, with none so small that `dtype` would make it a structural zero."""
+    least = float(np.finfo(np.dtype(dtype)).smallest_subnormal)
+    return np.where(probabilities > 0, np.maximum(probabilities, least), probabilities)
+
+
 def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -> Array:
     rows = np.array(given, np.float64, order="C")
     valid = (rows >= 0) & (rows < np.inf)

@@ -3,15 +3,20 @@
 import operator
 import warnings
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hmrnn_core.batch import check_fits
+from hmrnn_core.cpu import engine
+from hmrnn_core.cpu.engine import CountArrays
+from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.distributions import without_underflow
+from hmrnn_core.inference import Engine, infer
 from hmrnn_core.kernels.baum_welch import normalise_rows
-from hmrnn_core.launch import CountArrays
-from hmrnn_core.model import HMM, expect
-from hmrnn_core.parameters import Parameters
+from hmrnn_core.kernels.job import MISSING_CODE
+from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 from hmrnn_core.sequences import Sequences, as_sequences
 
@@ -95,15 +100,41 @@ def _warn_of_twins(model: HMM) -> None:
             return
 
 
+def _engine_on(device: Any) -> Engine:
+    if str(device) == "cpu":
+        return engine.run
+    if not str(device).startswith("cuda"):
+        raise ValueError(f'device is {device!r}; use "cpu" or "cuda"')
+    from hmrnn_core.cuda.from_host import engine_on  # imports torch
+
+    return engine_on(device)
+
+
 def _maximise(counts: CountArrays, previous: Parameters) -> Parameters:
     initial, transition, emission = counts
     normalise_rows(initial[None], previous.initial[None])
     normalise_rows(transition, previous.transition)
     normalise_rows(emission, previous.emission)
-    if previous.dtype == "float32":
-        for array in counts:
-            array[...] = array.astype(np.float32)
-    return Parameters(initial, transition, emission, previous.dtype, False)
+    return Parameters(initial, transition, emission, "float64", False)
+
+
+def _in_float64(model: HMM) -> Parameters:
+    given = model._parameters
+    return Parameters(given.initial, given.transition, given.emission, "float64", False)
+
+
+def _total(scores: Array, weights: Array | None) -> float:
+    if weights is not None:
+        scores = np.where(weights > 0, scores, 0.0) * weights
+    return float(np.add.reduce(scores))
+
+
+def _check_observed(data: Sequences) -> None:
+    seen = data._codes.flat[: data._batch.n_steps] != MISSING_CODE
+    if data.weights is not None:
+        seen &= np.repeat(data.weights > 0, data.lengths)
+    if not seen.any():
+        raise ValueError("there is nothing to fit: every sequence is empty, missing or of weight 0")
 
 
 def fit(
@@ -117,32 +148,36 @@ def fit(
     tol: float = 1e-6,
     seed: Any = None,
     lengths: Any = None,
+    device: Any = "cpu",
 ) -> Fit:
     """Climb to a local maximum of the weighted likelihood by Baum-Welch.
 
     It begins at `start`, whose zeros and dtype it keeps, or else at a model of `n_states` drawn
     with `seed`. It ends when an update gains less than `tol`, or after `max_iter` updates; with
     `tol=0` it makes them all. A row that the data never visits keeps its values.
+    With `device="cuda"`, or any CUDA device that torch names, the data stays on that GPU.
     """
     if method not in METHODS:
         raise ValueError(f"method is {method!r}; use one of {METHODS}")
     check_count(max_iter, "max_iter", 0)
-    if not tol >= 0:
-        raise ValueError(f"tol is {tol}; use 0 or more")
+    if not (isinstance(tol, Real) and float(tol) >= 0):
+        raise ValueError(f"tol is {tol}; use a number, 0 or more")
     data = as_sequences(data, lengths)
-    weights = data.weights
-    if not (data.lengths.any() if weights is None else data.lengths @ weights):
-        raise ValueError("there is nothing to fit: every sequence is empty or has weight 0")
-    parameters = _choose_start(data, n_states, n_symbols, start, seed)._parameters
+    _check_observed(data)
+    start = _choose_start(data, n_states, n_symbols, start, seed)
+    run, weights = _engine_on(device), data.weights
+    # The updates are float64 whatever the start is: float32's rounding would pass for convergence.
+    parameters = _in_float64(start)
     history: list[float] = []
     while True:
-        scores, counts = expect(parameters, data)
-        history.append(np.add.reduce(scores if weights is None else scores * weights))
+        scores, counts = infer("counts", parameters, data, None, run)
+        history.append(_total(scores, weights))
         converged = tol > 0 and len(history) > 1 and history[-1] - history[-2] < tol
         if converged or len(history) > max_iter:
             break
         parameters = _maximise(counts, parameters)
-    model = HMM(
-        parameters.initial, parameters.transition, parameters.emission, dtype=parameters.dtype
-    )
-    return Fit(model, np.array(history), bool(converged))
+    found = parameters.initial, parameters.transition, parameters.emission
+    model = HMM(*(without_underflow(array, start.dtype) for array in found), dtype=start.dtype)
+    if start.dtype != np.float64:
+        history[-1] = _total(infer("counts", _in_float64(model), data, None, run)[0], weights)
+    return Fit(model, np.array(history), converged)

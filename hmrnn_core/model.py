@@ -7,57 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hmrnn_core import engine
-from hmrnn_core.batch import Batch, Steps, check_fits
+from hmrnn_core.batch import check_fits
+from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.distributions import read_model
+from hmrnn_core.inference import infer
 from hmrnn_core.kernels import sampling
-from hmrnn_core.kernels.job import Call
-from hmrnn_core.launch import CountArrays
+from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.observations import read_lengths
-from hmrnn_core.parameters import Parameters
 from hmrnn_core.results import Array, BestPath, Counts, Filtered, PerStep, Sample
 from hmrnn_core.sequences import Sequences, as_sequences, read_only
-
-
-class ImpossibleSequenceError(ValueError):
-    """A sequence has probability 0, and so no posterior."""
-
-
-def _fitted_to(data: Sequences, parameters: Parameters) -> Parameters:
-    """`parameters`, with a column for each of the data's sets of symbols."""
-    data._check_symbols(parameters.n_symbols)
-    if not data._sets:
-        return parameters
-    emission = data._sets.extend(parameters.emission)
-    return Parameters(parameters.initial, parameters.transition, emission, parameters.dtype, False)
-
-
-def _impossible(parameters: Parameters, batch: Batch, scores: Array) -> ImpossibleSequenceError:
-    """The error for the first impossible sequence, whose step is found by bisection."""
-    n = int(np.argmin(np.isfinite(scores)))
-    possible, impossible = 0, int(batch.lengths[n])
-    while impossible - possible > 1:
-        prefix = Batch(np.array([(possible + impossible) // 2]), None)
-        prefix.codes = batch.codes[batch.offsets[n] :]
-        if engine.run("certify", parameters, prefix)[2]:
-            possible = prefix.n_steps
-        else:
-            impossible = prefix.n_steps
-    return ImpossibleSequenceError(
-        f"the observations are impossible at sequence {n}, step {possible}: no state that can be "
-        "reached there can emit them; correct the data, or give that event a probability above 0"
-    )
-
-
-def expect(parameters: Parameters, data: Sequences) -> tuple[Array, CountArrays]:
-    """Baum-Welch's E-step: each sequence's log-likelihood and the weighted counts, in float64."""
-    parameters = _fitted_to(data, parameters)
-    scores, counts, possible = engine.run("counts", parameters, data._batch, data._weighting)
-    if not possible:
-        raise _impossible(parameters, data._batch, scores)
-    if data._sets:
-        counts = counts[0], counts[1], data._sets.fold(counts[2], parameters.emission)
-    return scores, counts
 
 
 def _cut(flat: Array, lengths: Array, width: int | None) -> PerStep:
@@ -107,11 +65,11 @@ class HMM:
 
     @property
     def n_states(self) -> int:
-        return self._parameters.n_states
+        return self._parameters.model.n_states
 
     @property
     def n_symbols(self) -> int:
-        return self._parameters.n_symbols
+        return self._parameters.model.n_symbols
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -122,14 +80,13 @@ class HMM:
 
     def log_likelihood(self, data: Any, *, lengths: Any = None) -> Array:
         """Each sequence's log-likelihood, (N,): 0 if it is empty, -inf if it is impossible."""
-        data = as_sequences(data, lengths)
-        scores = engine.run("score", _fitted_to(data, self._parameters), data._batch)[0]
+        scores = infer("score", self._parameters, as_sequences(data, lengths))[0]
         return scores.astype(self.dtype, copy=False)
 
     def expected_counts(self, data: Any, *, lengths: Any = None) -> Counts:
         """How often each start, transition and emission is expected to have happened."""
-        scores, counts = expect(self._parameters, as_sequences(data, lengths))
-        if self._parameters.dtype == "float64":
+        scores, counts = infer("counts", self._parameters, as_sequences(data, lengths))
+        if self._parameters.model.dtype == "float64":
             return Counts(scores, *counts)
         return Counts(*(array.astype(np.float32) for array in (scores, *counts)))
 
@@ -153,23 +110,19 @@ class HMM:
 
     def _per_step(self, call: Call, data: Sequences) -> tuple[Any, ...]:
         """The scores of `call`, then its results for each step."""
-        parameters, batch, k = _fitted_to(data, self._parameters), data._batch, self.n_states
+        batch, k = data._batch, self.n_states
         lengths, width = batch.lengths, batch.width
         entry: tuple[int, ...] = {"viterbi": (), "pairs": (k, k)}.get(call, (k,))
         if call == "pairs":
             lengths, width = np.maximum(lengths - 1, 0), width and width - 1
-        room = lengths if width is None else np.full(batch.size, width)
-        shape, n_results = (int(room.sum()), *entry), 2 if call == "filter" else 1
+        shape, n_results = (int(batch.room(call).sum()), *entry), 2 if call == "filter" else 1
         check_fits(n_results * math.prod(shape) * self.dtype.itemsize, "the result")
         dtype, padding = (np.dtype(np.int64), -1) if call == "viterbi" else (self.dtype, 0)
         results = [np.empty(shape, dtype) for _ in range(n_results)]
         if shape[0] > lengths.sum():
             for result in results:
                 result.fill(padding)
-        steps = Steps(room.cumsum() - room, None, *results)
-        scores, _, possible = engine.run(call, parameters, batch, None, steps)
-        if not possible:
-            raise _impossible(parameters, batch, scores)
+        scores = infer(call, self._parameters, data, Arrays(None, *results))[0]
         return scores.astype(self.dtype, copy=False), *(_cut(r, lengths, width) for r in results)
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:

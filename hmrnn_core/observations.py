@@ -1,6 +1,6 @@
 """Read observations, lengths and weights in the forms that users have them in."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -31,17 +31,25 @@ def as_numbers(data: Any, name: str) -> Array:
     if array.dtype.kind == "O":
         return np.array([_as_number(item, name) for item in array.flat]).reshape(array.shape)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype.name}")
+        raise TypeError(
+            f"{name} must hold real numbers, not {array.dtype.name}{_hint(array.dtype.type)}"
+        )
     if array.dtype.char in "eg" or not array.dtype.isnative:
         return array.astype(np.float64)
     return array
+
+
+def _hint(kind: type) -> str:
+    if issubclass(kind, str | bytes):
+        return "; code labels as 0, 1, 2..., for instance with pandas.factorize"
+    return "; make a list of it" if issubclass(kind, Iterable) else ""
 
 
 def _as_number(item: Any, name: str) -> float:
     if item is None or type(item).__name__ == "NAType":  # pandas.NA
         return np.nan
     if not isinstance(item, Real | np.bool_):
-        raise TypeError(f"{name} must hold real numbers, not {item!r}")
+        raise TypeError(f"{name} must hold real numbers, not {item!r}{_hint(type(item))}")
     return float(item)
 
 
@@ -123,6 +131,8 @@ def _listed_rows(items: Any, lengths: Any) -> Rows:
         rows.append(row)
     room = np.fromiter(map(len, rows), np.int64, len(rows))
     values = np.concatenate(rows) if rows else np.empty(0, np.int64)
+    if lengths is not None and np.size(lengths) != room.size and (room == 1).all():
+        return _concatenated_rows(values, lengths)  # a column, written as a list
     return Rows(values, room.cumsum() - room, lengths_within(lengths, room), None)
 
 
@@ -133,6 +143,13 @@ def _holds_sequences(items: Any) -> bool:
 
 def read_rows(observations: Any, lengths: Any) -> Rows:
     """Find the sequences in `observations`. Their values are not checked yet."""
+    if hasattr(observations, "columns") or hasattr(observations, "groups"):
+        raise TypeError(
+            "observations is a table, whose rows could be sequences or steps; pass table.to_numpy() "
+            "for the first, or a list of each group's column of symbols for the second"
+        )
+    if hasattr(observations, "observations"):
+        raise TypeError("observations is a Sample; pass its .observations")
     may_be_ragged = isinstance(observations, list | tuple) or (
         getattr(observations, "dtype", None) == np.object_ and observations.ndim == 1
     )

@@ -1,18 +1,32 @@
-"""How one kind of call sweeps some of a batch's sequences: whole, or the long ones in chunks."""
+"""How one kind of call sweeps a batch, as far as that is the same on every device."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core import strategy
-from hmrnn_core.batch import Batch
-from hmrnn_core.chunks import Chunks
-from hmrnn_core.kernels.job import Arithmetic, Call, Shape, Spec
-from hmrnn_core.launch import Launch, Request
+from hmrnn_core.batch import Batch, Codes
+from hmrnn_core.kernels.job import Arithmetic, Arrays, Call, Chain, Shape, Source, Spec
+from hmrnn_core.kernels.tables import Format
+from hmrnn_core.kernels.workspace import sizing
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule, Segments
+
+# float32's rounding builds up in a chain that hardly mixes, so longer ones get float64.
+LONGEST_IN_FLOAT32 = 10_000
+WINDOW_STEPS = (128, 4096)
+# A forward sweep alone can vouch for a chain that mixes. Other chains get these calls instead.
+WITHOUT_MIXING: dict[Call, Call] = {"score": "certify", "filter": "track"}
+
+
+class Model(NamedTuple):
+    """What a plan needs to know of the parameters."""
+
+    dtype: str  # as asked for
+    n_states: int
+    n_symbols: int = 0  # none for log-densities
+    chain: Chain = "shared"
+    tangent: bool = False
 
 
 class Kind(NamedTuple):
@@ -20,14 +34,40 @@ class Kind(NamedTuple):
 
     call: Call
     arithmetic: Arithmetic
-    dtype: str  # as asked for
+    model: Model
+    workers: Any  # a number of threads, or a GPU
+
+
+class Request(NamedTuple):
+    """What one call reads and fills."""
+
+    parameters: Any  # those of the device, or None if the chain varies
+    codes: Codes | None
+    scores: Any  # by sequence
+    counts: Any  # added to: initial, transition and emission, as `Plan.count_shapes` says
+    weights: Any  # by sequence, or None
+    arrays: Arrays | None
+    gate: Any = None  # on a GPU: a flag without which the sweeps do nothing
+
+
+class Footprint(NamedTuple):
+    """The integer fields of a `Job` that a schedule fixes."""
+
     n_states: int
-    n_symbols: int
-    n_threads: int
+    n_cells: int
+    n_codes: int
+    n_segments: int
+    window: int
+    scratch_size: int
+    partial_size: int
 
 
-class Plan:
-    """Calling it sweeps `sequences`, or all of them for None, and returns the verdicts."""
+def choose_dtype(asked: str, arithmetic: Arithmetic, longest: int) -> str:
+    return asked if arithmetic == "scaled" and longest <= LONGEST_IN_FLOAT32 else "float64"
+
+
+class Plan(ABC):
+    """The `parts` that sweep some of a batch's sequences: whole, or the long ones in chunks."""
 
     def __init__(self, batch: Batch, kind: Kind, sequences: Array | None = None) -> None:
         self.batch, self.kind = batch, kind
@@ -35,51 +75,75 @@ class Plan:
         self._schedules = batch.cache if sequences is None else {}
         if sequences is None:
             sequences = np.flatnonzero(batch.lengths)
-        self.dtype = strategy.choose_dtype(kind.dtype, kind.arithmetic, batch.longest)
-        self.parts: list[Callable[[Request], int]] = []
-        if sequences.size:
-            long = self._find_long(batch.lengths[sequences])
-            if not long.all():
-                self.parts.append(self.launch(Segments.whole(batch, sequences[~long]), "whole"))
-            if long.any():
-                self.parts.append(Chunks(self, sequences[long]))
-
-    @cached_property
-    def full_shape(self) -> Shape:
-        """The shape when segments are plenty."""
-        return strategy.choose_shape(self.kind.n_states, self.dtype, self.kind.arithmetic, np.inf)
-
-    @property
-    def capacity(self) -> int:
-        """Segments that it takes to keep every lane of every thread busy."""
-        return strategy.side_by_side(self.full_shape) * self.kind.n_threads
-
-    def _find_long(self, lengths: Array) -> Array:
-        """Which sequences would still be running long after the others have ended."""
-        if self.kind.arithmetic != "scaled" or self.kind.call == "track":
-            return np.zeros(lengths.size, bool)
-        share = lengths.sum() / self.capacity
-        return lengths >= max(strategy.SHORTEST_CHUNKED, strategy.IMBALANCE * share)
-
-    def launch(self, segments: Segments, name: str, call: Call | None = None) -> Launch:
-        """A launch over `segments`, which are whole sequences unless `name` says otherwise."""
-        kind, n_segments = self.kind, segments.ids.size
-        per_thread = segments.lengths.sum() / segments.lengths.max() / kind.n_threads
-        shape = strategy.choose_shape(kind.n_states, self.dtype, kind.arithmetic, per_thread)
-        fill = strategy.choose_fill(shape, n_segments, kind.n_threads)
-        grouping = fill, shape.slots, strategy.choose_slack(shape)
-        key = name, n_segments, self.capacity, grouping
-        if key not in self._schedules:
-            self._schedules[key] = Schedule(self.batch, segments, *grouping)
-        source = strategy.choose_source(shape, kind.n_symbols)
-        linked = not name.startswith("whole")
-        spec = Spec(
-            call or kind.call, source, kind.arithmetic, shape, self.dtype, kind.dtype, linked
+        self.dtype = choose_dtype(kind.model.dtype, kind.arithmetic, batch.longest)
+        self.count_shapes = self._find_count_shapes()
+        # Rows in `Job.partial`; that of the missing observation's code is not used.
+        self.count_rows = (
+            2 + self.count_shapes[1][0] + kind.model.n_symbols if self.count_shapes else 0
         )
-        return Launch(spec, self._schedules[key], kind.n_states, kind.n_symbols, kind.n_threads)
+        self.parts: list[Any] = []
+        long = np.zeros(sequences.size, bool)
+        if sequences.size and kind.arithmetic != "extended" and kind.model.chain == "shared":
+            long = self.find_long(batch.lengths[sequences])
+        if not long.all():
+            self.parts.append(self.launch(Segments.whole(batch, sequences[~long])))
+        if long.any():
+            self.parts.append(self.in_chunks(sequences[long]))
 
-    def __call__(self, request: Request) -> int:
-        verdict = 0
-        for part in self.parts:
-            verdict |= part(request)
-        return verdict
+    def _find_count_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Those of the counts that are summed over sequences; none if there are none."""
+        _, k, n_symbols, chain, _ = self.kind.model
+        if self.kind.call not in ("counts", "filter_gradient") or chain in (
+            "by_sequence",
+            "by_both",
+        ):
+            return ()
+        n_matrices = 1 if chain == "shared" else (self.batch.width or 1) - 1
+        return (k,), (n_matrices * k, k), (k, n_symbols)
+
+    @abstractmethod
+    def find_long(self, lengths: Array) -> Array:
+        """Which sequences to cut into chunks."""
+
+    @abstractmethod
+    def in_chunks(self, sequences: Array) -> Any:
+        """The part that sweeps long `sequences`."""
+
+    @abstractmethod
+    def choose(self, lengths: Array) -> tuple[Shape, Source, int, int]:
+        """For segments of these lengths: a shape, a source, and `Schedule`'s fill and slack."""
+
+    @abstractmethod
+    def bind(self, spec: Spec, schedule: Schedule) -> Any:
+        """The launch of `spec` on `schedule`."""
+
+    def launch(self, segments: Segments, linked: bool = False, call: Call | None = None) -> Any:
+        """A launch over `segments`, for the plan's call unless another is given."""
+        kind, model = self.kind, self.kind.model
+        shape, source, fill, slack = self.choose(segments.lengths)
+        key = fill, shape.slots, slack, segments.digest()
+        if key not in self._schedules:
+            self._schedules[key] = Schedule(self.batch, segments, fill, shape.slots, slack)
+        how = kind.arithmetic, shape, self.dtype, model.dtype, linked, model.chain, model.tangent
+        return self.bind(Spec(call or kind.call, source, *how), self._schedules[key])
+
+    def measure(self, spec: Spec, schedule: Schedule, history_bytes: int) -> Footprint:
+        """The memory of a task whose history may take about `history_bytes`."""
+        shape, sizes, k = spec.shape, sizing(spec), self.kind.model.n_states
+        n_cells, n_codes = shape.count_cells(k), self.kind.model.n_symbols + 1
+        tile_bytes = shape.rows * n_cells * shape.width * spec.parts * np.dtype(spec.dtype).itemsize
+        least, most = WINDOW_STEPS
+        window = min(schedule.longest, most, max(least, history_bytes // tile_bytes))
+        *_, far, checkpoint = sizes.far_ends(n_cells, window)
+        cells = sizes.region_ends(n_cells, n_codes)[-1] + far
+        cells += checkpoint * ((schedule.longest - 1) // window)
+        partial = self.count_rows * n_cells * shape.span if spec.counts else 0
+        # Whole cells and cache lines, so that tasks share neither.
+        scratch, partial = (
+            size + -size % (2 * shape.width) for size in (cells * shape.width, partial)
+        )
+        return Footprint(k, n_cells, n_codes, schedule.size, window, scratch, partial)
+
+
+def format_for(spec: Spec, footprint: Footprint) -> Format:
+    return Format(spec.arithmetic, spec.dtype, footprint.n_cells, spec.shape.span)

@@ -1,5 +1,6 @@
 """Sort segments into groups of like length, and pack their codes."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,13 @@ class Segments(NamedTuple):
     def whole(batch: Batch, sequences: Array) -> "Segments":
         return Segments(sequences, sequences, np.zeros_like(sequences), batch.lengths[sequences])
 
+    def digest(self) -> bytes:
+        """A key that tells these segments from the batch's others."""
+        digest = hashlib.sha256()
+        for array in self:
+            digest.update(np.ascontiguousarray(array))
+        return digest.digest()
+
 
 class Schedule:
     """Segments in slots. The arrays are those that `kernels.job.Job` names."""
@@ -33,12 +41,17 @@ class Schedule:
         self.segments, self.sequences = segments.ids[places], segments.sequences[places]
         self.firsts = segments.firsts[places]
         self.opens = (self.firsts == 0).astype(np.int32)
-        self.codes = batch.codes
-        starts = batch.offsets[self.sequences] + self.firsts
-        if len(self.groups) == self.size:  # nothing to interleave
-            self.groups[:, 1] = starts[::slots]
-        elif batch.codes.size:
-            self.codes = packing.interleave(batch.codes, self.groups, starts, self.lengths)
+        self.slots = slots
+        self.starts = batch.offsets[self.sequences] + self.firsts
+        members, at, longest, _ = self.groups[-1].tolist()
+        self.packed_size = at + members * longest + packing.SPARE_CODES
+        if len(self.groups) == self.size:  # nothing to interleave: sweeps read the flat codes
+            self.groups[:, 1], self.packed_size = self.starts[::slots], 0
+
+    def arrays(self, tasks: Array, room: Array) -> tuple[Array, ...]:
+        """A job's fixed arrays, in order, when its per-step arrays give the sequences `room`."""
+        origins = (room.cumsum() - room)[self.sequences] + self.firsts
+        return tasks, self.groups, self.lengths, self.segments, self.opens, origins
 
     def divide(self, n_tasks: int, unit: int) -> Array:
         """Bounds of up to `n_tasks` runs of groups that cost alike, `unit` members at a time."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from hmrnn_core import observations as reading
-from hmrnn_core.batch import Batch, Weights
+from hmrnn_core.batch import Batch, Codes, Weights, batch_of
 from hmrnn_core.kernels.packing import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
 from hmrnn_core.results import Array
@@ -30,7 +30,8 @@ class Sequences:
     """
 
     def __init__(self, observations: Any, lengths: Any = None, weights: Any = None) -> None:
-        self._pack(reading.read_rows(observations, lengths), weights)
+        rows = reading.read_rows(observations, lengths)
+        self._pack(rows, batch_of(rows.lengths, rows.width), weights)
 
     @classmethod
     def from_masks(cls, masks: Any, lengths: Any = None, weights: Any = None) -> Self:
@@ -43,14 +44,22 @@ class Sequences:
         data._sets, data._n_symbols = sets, sets.n_symbols
         return data
 
-    def _pack(self, rows: reading.Rows, weights: Any) -> None:
-        self._batch = batch = Batch(rows.lengths, rows.width)
+    @classmethod
+    def _of_padded(cls, padded: Array, batch: Batch) -> Self:
+        """The rows of an (N, T) array, whose lengths are already checked."""
+        data = cls.__new__(cls)
+        data._pack(reading.padded_rows(padded, None), batch, None)
+        return data
+
+    def _pack(self, rows: reading.Rows, batch: Batch, weights: Any) -> None:
+        self._batch = batch
         self._sets: SymbolSets | None = None
         self._weights = None if weights is None else reading.read_weights(weights, len(self))
         self._weighting = None if self._weights is None else Weights(self._weights)
-        batch.codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
+        codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
+        self._codes = Codes(codes)
         if not valid:
-            n, t = batch.locate(int(np.argmax(batch.codes < 0)))
+            n, t = batch.locate(int(np.argmax(codes < 0)))
             raise ValueError(
                 f"observations has {rows.values[rows.starts[n] + t]} at sequence {n}, step {t}; a "
                 "symbol is a whole number from 0 up, and -1, NaN or None is a missing observation"
@@ -64,10 +73,10 @@ class Sequences:
                     f"masks has {self._n_symbols} symbols, but emission has {n_symbols}"
                 )
         elif self._n_symbols > n_symbols:
-            at = int(np.argmax(self._batch.codes > n_symbols))
+            at = int(np.argmax(self._codes.flat > n_symbols))
             n, t = self._batch.locate(at)
             raise ValueError(
-                f"observations has {self._batch.codes[at] - 1} at sequence {n}, step {t}, but "
+                f"observations has {self._codes.flat[at] - 1} at sequence {n}, step {t}, but "
                 f"emission has only the symbols 0 to {n_symbols - 1}; recode it, or add columns"
             )
 

@@ -1,10 +1,14 @@
 """Numba kernels: arrays in, arrays out, nothing validated.
 
-Start with `arithmetic.py` for the paper's block, then `sweep.py` for the recurrence and its
-gradient. One sweep serves every call. It is specialised by a `job.Spec`, which picks:
+Start with `arithmetic.py` for the paper's block, `forward.py` for the recurrence and
+`backward.py` for its gradient. One sweep (`sweep.py`) serves every call on every device. It is
+specialised by a `job.Spec`, which picks:
 
-- an arithmetic (`arithmetic.py`): scaled, extended-range or max-plus;
+- an arithmetic: scaled, extended-range or max-plus (`arithmetic.py`), with or without tangents
+  (`tangents.py`);
 - a layout: a sequence in each lane (`lanes.py`) or a state in each lane (`rows.py`);
-- an emission source (`emissions.py`): symbols or log-densities;
-- a machine (`cpu/machine.py`), which says what a lane is.
+- a chain: one for all sequences (`shared_chain.py`) or one that varies (`varying_chain.py`);
+- an emission source (`emissions.py`): symbols or log-densities.
+
+A machine says what a lane is: part of a SIMD register (`cpu/`) or a thread (`cuda/`).
 """

@@ -14,9 +14,10 @@ An arithmetic is a namespace built on a machine `m`:
     block(h1, emitted)       h3
     carry(h3, h1, emitted)   what the next step is given in its place
     as_move(a)               what a product is given in place of a transition entry
-    rescale(total)           a factor that brings `total` near 1, and the log of its inverse
+    rescale(total)           a factor that brings `total` near 1, and the log of its inverse in `unit`s
     tidy(a)                  `a` in the form that further products need
     across(a)                the sum over the lanes, in every lane
+    size(a)                  a value that is positive unless `a` is 0: when scaled, its size
     from_log(x), from_probability(p), lift(x), plain(a), log(a)    conversions
     load(view, cell), store(view, cell, a), element(view, index), part(a, which)    memory
 """
@@ -37,6 +38,8 @@ FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
 # transitions' floors, and two more at a chunk's seam.
 TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
 FLOORS_PER_ENTRY = 5
+# Extended numbers count whole levels exactly while the leading state falls by fewer bits than this.
+DEEPEST_FALL = 2.0**57
 
 
 @inline
@@ -60,6 +63,26 @@ def _single_values(m: Namespace) -> dict[str, Any]:
     return {**memory, "select": m.where, "tidy": _same, "plain": _same}
 
 
+def paired_memory(single: Namespace, width: int) -> dict[str, Any]:
+    """Loads and stores of pairs, kept in adjacent cells, from those of their halves."""
+
+    @inline
+    def load(view: View, cell: int) -> Number:
+        return single.load(view, 2 * cell), single.load(view, 2 * cell + 1)
+
+    @inline
+    def store(view: View, cell: int, a: Number) -> None:
+        single.store(view, 2 * cell, a[0])
+        single.store(view, 2 * cell + 1, a[1])
+
+    @inline
+    def element(view: View, index: int) -> Number:
+        at = index + (index & -width)
+        return single.element(view, at), single.element(view, at + width)
+
+    return {"load": load, "store": store, "element": element}
+
+
 def scaled(m: Namespace, dtype: str) -> Namespace:
     """Probabilities, rescaled at each step by a power of two, which rounds nothing.
 
@@ -71,7 +94,7 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
     real = np.dtype(m.dtype).type
     floor, least = real(FLOOR[dtype]), real(4 * np.finfo(dtype).tiny)
     log_least = np.log(least)
-    nought, unity, ln2, never = real(0), real(1), real(LN2), real(-np.inf)
+    nought, unity, never = real(0), real(1), real(-np.inf)
 
     @inline
     def zero() -> Number:
@@ -91,7 +114,7 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
 
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
-        return m.inverse_power(total), m.exponent(total) * ln2
+        return m.inverse_power(total), m.exponent(total)
 
     @inline
     def reciprocal(a: Number) -> Number:
@@ -114,7 +137,9 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         fma=m.fma,
         across=m.sum_lanes,
         lift=m.real,
+        size=m.absolute,
         log=m.log,
+        unit=LN2,
     )
 
 
@@ -150,13 +175,14 @@ def max_plus(m: Namespace) -> Namespace:
         across=m.max_lanes,
         from_log=m.real,
         log=m.real,
+        unit=1.0,
     )
 
 
 def extended(m: Namespace) -> Namespace:
     """Pairs (mantissa, level) of float64 that stand for mantissa * 2 ** (128 * level).
 
-    Valid for every input: nothing underflows, and a state that trails by millions of nats keeps
+    Valid down to `DEEPEST_FALL`: nothing underflows, and a state that trails by millions of nats keeps
     all its digits, which a logarithm would not. A tidy mantissa lies within 2 ** +-64, so that
     four of them can be multiplied. Zero has level -inf.
     """
@@ -164,7 +190,6 @@ def extended(m: Namespace) -> Namespace:
     nats = bits * LN2
     nats_high = float(np.float32(nats))  # short enough to multiply by a level without rounding
     nats_low = nats - nats_high + bits * 2.3190468138462996e-17  # what LN2 was rounded by
-    width = m.width
 
     @inline
     def power(level: Value) -> Value:
@@ -204,7 +229,7 @@ def extended(m: Namespace) -> Namespace:
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
         level = m.where(total[0] > 0.0, total[1], 0.0)
-        return (m.inverse_power(total[0]), -level), (m.exponent(total[0]) + level * bits) * LN2
+        return (m.inverse_power(total[0]), -level), m.exponent(total[0]) + level * bits
 
     @inline
     def select(flag: Value, a: Number, b: Number) -> Number:
@@ -241,22 +266,14 @@ def extended(m: Namespace) -> Namespace:
         return a[which]
 
     @inline
-    def load(view: View, cell: int) -> Number:
-        return m.load(view, 2 * cell), m.load(view, 2 * cell + 1)
-
-    @inline
-    def store(view: View, cell: int, a: Number) -> None:
-        m.store(view, 2 * cell, a[0])
-        m.store(view, 2 * cell + 1, a[1])
-
-    @inline
-    def element(view: View, index: int) -> Number:
-        at = index + (index & -width)
-        return m.element(view, at), m.element(view, at + width)
+    def size(a: Number) -> Value:
+        return m.absolute(a[0])
 
     return Namespace(
         *(zero, add, mul, fma, tidy, block, across, rescale, select, reciprocal),
-        *(lift, from_probability, from_log, plain, log, part, load, store, element),
+        *(lift, from_probability, from_log, plain, log, part, size),
+        **paired_memory(m, m.width),
+        unit=LN2,
         carry=_first,
         as_move=_same,
     )

@@ -4,39 +4,41 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.jit import Namespace, inline
-from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.job import EXIT, Group, Job, Spec
+from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import N_TALLIES, NEXT_STATE, Work
 
 
-def backtrace_pass(_: Spec, parts: Namespace) -> Any:
+def backtrace_pass(spec: Spec, kit: Kit, chain: Namespace, _: Namespace) -> Any:
     """The function that writes the best path through the window in `work.history`.
 
     Of equally good states it takes the first.
     """
-    m, layout, pitch = parts.m, parts.layout, parts.pitch
+    m, layout, linked = kit.m, kit.layout, spec.linked
 
     @inline
     def backtrace(job: Job, work: Work, group: Group, start: int, stop: int, _: int) -> None:
-        k, n_rows, n_cells = layout.states(job), layout.rows(group), layout.cells(job)
-        moves = tables.backward_at(k, n_cells)
+        n_rows = layout.rows(group)
         for t in range(stop - 1, start - 1, -1):
             for row in range(n_rows):
-                first = ((t - start + 1) * n_rows + row) * pitch(job.n_cells)
-                length = layout.each(job.lengths, group.first, row)
+                first = ((t - start + 1) * n_rows + row) * layout.pitch(job)
+                length = layout.length(job, group, row)
                 following = layout.index(m.load(work.tallies, row * N_TALLIES + NEXT_STATE))
                 best, state = m.real(-np.inf), m.real(0.0)
-                for j in range(n_cells):
-                    move = m.where(
-                        length > t + 1, layout.look_up(job, following, moves + j * k), 0.0
-                    )
-                    score = m.load(work.history, first + j) + move
+                for j in range(layout.cells(job)):
+                    onward = chain.move_to(job, work, group, t + 1, following, j)
+                    if t + 1 >= group.shortest:
+                        last = m.real(0.0)
+                        if linked:
+                            leave = layout.link_at(job, group, row, EXIT)
+                            last = layout.read(job, job.links, leave, j, length == t + 1, 0.0)
+                        onward = m.where(length > t + 1, onward, last)
+                    score = m.load(work.history, first + j) + onward
                     state = m.where(score > best, layout.state_of(j), state)
                     best = m.maximum(score, best)
                 state = -layout.peak(m.where(best == layout.peak(best), -state, -np.inf))
                 m.store(work.tallies, row * N_TALLIES + NEXT_STATE, state)
-                at = layout.each(job.origins, group.first, row) + t
-                layout.post(job.results, at, length > t, state)
+                layout.post(job.results, layout.step(job, group, row, t), length > t, state)
 
     return backtrace

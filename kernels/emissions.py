@@ -9,21 +9,16 @@ flush(job, work, totals)                move counts that are held back into the 
 
 from typing import Any
 
-import numpy as np
-
 from hmrnn_core.kernels import tables
-from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
+from hmrnn_core.kernels.jit import Namespace, Number, Value, inline, nothing
 from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import Work
 
 
-@inline
-def _nothing(*_: Any) -> None:
-    pass
-
-
-def _symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) -> Namespace:
-    """Look each symbol's column up in the tables."""
+def _symbols(spec: Spec, kit: Kit) -> Namespace:
+    """Look each symbol's column up in the tables, and count straight into the totals."""
+    _, numbers, layout = kit
     span, cell_size = spec.shape.span, spec.shape.span * spec.parts
 
     @inline
@@ -51,23 +46,45 @@ def _symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) ->
             posterior = numbers.plain(numbers.load(work.posterior, j))
             layout.add_each(job.partial, code * (layout.cells(job) * span), totals, j, posterior)
 
-    return Namespace(code_at, shift_of, observe, emitted, count, prepare=_nothing, flush=_nothing)
+    return Namespace(code_at, shift_of, observe, emitted, count, prepare=nothing, flush=nothing)
 
 
-def _few_symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) -> Namespace:
-    """For the lanes layout, when a state's emissions fit in one cell: lanes need no loads."""
-    symbols, k = _symbols(spec, m, numbers, layout), spec.shape.cells
-    counts = spec.call == "counts"
+def _tallied_symbols(spec: Spec, kit: Kit) -> Namespace:
+    """Count in `work.symbols`, in the sweep's own dtype. Each lane has sums of its own there."""
+    m, _, layout = kit
+    source, counts = _symbols(spec, kit), spec.counts
 
     @inline
     def prepare(job: Job, work: Work) -> None:
+        if counts:
+            layout.clear(work.symbols, job.n_codes * layout.cells(job))
+
+    @inline
+    def count(job: Job, work: Work, _: int, code: Value) -> None:
+        for j in range(layout.cells(job)):
+            cell = code * layout.cells(job) + j
+            m.store(work.symbols, cell, m.load(work.symbols, cell) + m.load(work.posterior, j))
+
+    @inline
+    def flush(job: Job, work: Work, totals: int) -> None:
+        for cell in range(layout.cells(job), job.n_codes * layout.cells(job)):
+            layout.add_all(job.partial, totals, cell, m.load(work.symbols, cell))
+        prepare(job, work)
+
+    return source.extend(prepare, count, flush)
+
+
+def _few_symbols(spec: Spec, kit: Kit) -> Namespace:
+    """For SIMD lanes, when a state's emissions fit in one cell: no lane needs a load of its own."""
+    m, k, tallied = kit.m, spec.shape.cells, _tallied_symbols(spec, kit)
+
+    @inline
+    def prepare(job: Job, work: Work) -> None:
+        tallied.prepare(job, work)
         codes = m.where(m.lane() < job.n_codes, m.lane(), 0)
         for j in range(k):
-            m.store(work.palette, j, symbols.emitted(job, work, codes, j))
-        m.store(work.palette, k, symbols.shift_of(job, codes))
-        if counts:
-            for cell in range(job.n_codes * k):
-                m.store(work.symbols, cell, numbers.zero())
+            m.store(work.palette, j, tallied.emitted(job, work, codes, j))
+        m.store(work.palette, k, tallied.shift_of(job, codes))
 
     @inline
     def emitted(_: Job, work: Work, code: Value, cell: int) -> Number:
@@ -75,7 +92,7 @@ def _few_symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace
 
     @inline
     def observe(job: Job, work: Work, group: Group, row: int, t: int) -> tuple[Value, Value]:
-        code = symbols.code_at(job, group, row, t)
+        code = tallied.code_at(job, group, row, t)
         return code, emitted(job, work, code, k)
 
     @inline
@@ -87,39 +104,30 @@ def _few_symbols(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace
                 more = total + m.load(work.posterior, j)
                 m.store(work.symbols, symbol * k + j, m.where(seen, more, total))
 
-    @inline
-    def flush(job: Job, work: Work, totals: int) -> None:
-        for cell in range(k, job.n_codes * k):
-            layout.add_all(job.partial, totals, cell, m.load(work.symbols, cell))
-            m.store(work.symbols, cell, numbers.zero())
-
-    return Namespace(prepare, observe, emitted, count, flush)
+    return Namespace(prepare, observe, emitted, count, tallied.flush)
 
 
-def _density(spec: Spec, m: Namespace, numbers: Namespace, layout: Namespace) -> Namespace:
-    """Exponentiate log-densities, less each step's largest. NaN or +inf makes the shift +inf."""
-    real = np.dtype(spec.dtype).type
-    never, always, nought = real(-np.inf), real(np.inf), real(0)
+def _density(_: Spec, kit: Kit) -> Namespace:
+    """Exponentiate log-densities, less each step's largest."""
+    layout = kit.layout
 
     @inline
     def observe(job: Job, _: Work, group: Group, row: int, t: int) -> tuple[Any, Value]:
-        at = (layout.each(job.origins, group.first, row) + t) * layout.states(job)
-        active = layout.each(job.lengths, group.first, row) > t
-        peak = m.real(never)
-        for j in range(layout.cells(job)):
-            peak = m.maximum(
-                m.minimum(layout.read(job, job.density, at, j, active, never), always), peak
-            )
-        peak = layout.peak(peak)
-        shift = m.where(peak > never, peak, nought)
+        at = layout.step(job, group, row, t) * layout.states(job)
+        active = layout.length(job, group, row) > t
+        shift = layout.shift_of_logs(job, job.density, at, 1, active)
         return (at, active, shift), shift
 
     @inline
     def emitted(job: Job, _: Work, handle: Any, cell: int) -> Number:
-        at, active, shift = handle
-        return numbers.from_log(layout.read(job, job.density, at, cell, active, never) - shift)
+        return layout.read_logs(job, job.density, job.density_tangent, handle, cell)
 
-    return Namespace(observe, emitted, prepare=_nothing, count=_nothing, flush=_nothing)
+    return Namespace(observe, emitted, prepare=nothing, count=nothing, flush=nothing)
 
 
-SOURCES = {"symbols": _symbols, "few_symbols": _few_symbols, "density": _density}
+SOURCES = {
+    "symbols": _symbols,
+    "tallied_symbols": _tallied_symbols,
+    "few_symbols": _few_symbols,
+    "density": _density,
+}

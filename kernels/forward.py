@@ -4,82 +4,98 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.arithmetic import FLOOR
-from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
 from hmrnn_core.kernels.job import EXIT, REACHED, Group, Job, Spec
+from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import (
     LEAK,
-    LOG_SCALE,
-    LOG_SCALE_ERROR,
     N_TALLIES,
+    SCALED,
+    SHIFTED,
     Work,
     keeps_emissions,
 )
 
 
-def forward_pass(spec: Spec, parts: Namespace) -> Any:
-    """The function that advances `work.filtered` over a window of steps."""
-    m, numbers, layout, source, pitch = (
-        parts.m,
-        parts.numbers,
-        parts.layout,
-        parts.source,
-        parts.pitch,
-    )
-    link_at = parts.link_at
-    remembers, keeps, linked = spec.remembers, keeps_emissions(spec), spec.linked
-    reports = spec.call in ("filter", "track")
-    tracks = spec.call == "track" and spec.arithmetic == "scaled"
-    bounds = spec.call in ("score", "filter") and spec.arithmetic == "scaled"
+def _tracker(spec: Spec, kit: Kit, source: Namespace) -> Any:
+    m, numbers, layout = kit
     real = np.dtype(spec.dtype).type
-    nought, per_floor = real(0), real(1 / FLOOR[spec.dtype])
-
-    @inline
-    def begin(job: Job, work: Work, group: Group, row: int) -> None:
-        """Equation 2 at step 0: h1 is the initial distribution."""
-        opens = layout.each(job.opens, group.first, row) > 0
-        for j in range(layout.cells(job)):
-            at, h1 = row * pitch(job.n_cells) + j, layout.parameter(job, j)
-            if linked:
-                h1 = numbers.select(opens, h1, numbers.load(work.predicted, at))
-            numbers.store(work.predicted, at, h1)
-
-    @inline
-    def tally(work: Work, row: int, active: Value, log_scale: Value, scale: Number) -> None:
-        """Equation 5, a step at a time."""
-        at = row * N_TALLIES
-        before = m.load(work.tallies, at + LOG_SCALE)
-        term = m.where(active, log_scale, nought) - m.load(work.tallies, at + LOG_SCALE_ERROR)
-        after = before + term
-        m.store(work.tallies, at + LOG_SCALE, after)
-        m.store(work.tallies, at + LOG_SCALE_ERROR, (after - before) - term)
-        if bounds:
-            leak = m.load(work.tallies, at + LEAK) + m.where(active, scale, nought)
-            m.store(work.tallies, at + LEAK, leak)
+    nought, floor, per_floor = real(0), real(FLOOR[spec.dtype]), real(1 / FLOOR[spec.dtype])
 
     @inline
     def track(job: Job, work: Work, row: int, active: Value, handle: Any, scale: Number) -> None:
-        """Send what the floors added through the same step, to bound the error of `filtered`."""
-        total = numbers.zero()
+        """Send what the floors added through the same step, to bound the error of both states.
+
+        `work.message` has the error of `predicted`, and `work.pulled` gets that of `filtered`.
+        """
+        first = row * layout.pitch(job)
+        share = numbers.size(numbers.reciprocal(layout.row_sum(job, work.predicted, first)))
+        leak = m.real(nought)
         for j in range(layout.cells(job)):
-            at = row * pitch(job.n_cells) + j
-            added = numbers.floor_where(m.load(work.filtered, at))
-            emitted = source.emitted(job, work, handle, j)
-            error = m.fma(m.load(work.message, at), emitted, added) * scale
-            m.store(work.pulled, at, error)
-            total = total + error
+            alive = numbers.size(numbers.load(work.filtered, first + j)) > nought
+            added = numbers.lift(m.where(alive, m.real(floor), nought))
+            before = numbers.load(work.message, first + j)
+            after = numbers.fma(before, source.emitted(job, work, handle, j), added)
+            after = numbers.mul(after, scale)
+            numbers.store(work.pulled, first + j, after)
+            leak += m.fma(numbers.size(before) + floor, share, numbers.size(after))
         at = row * N_TALLIES + LEAK
-        leak = m.where(active, total * per_floor, nought)
+        leak = m.where(active, leak * per_floor, nought)
         m.store(work.tallies, at, m.maximum(leak, m.load(work.tallies, at)))
 
+    return track
+
+
+def _tallier(spec: Spec, m: Namespace) -> Any:
+    varies, bounds, tangent = spec.chain != "shared", spec.bounded_by_spread, spec.tangent
+    whole_scales = spec.arithmetic != "max_plus" and not tangent
+    whole_shifts = spec.source != "density" and spec.dtype == "float64"
+    falls = spec.arithmetic == "extended" and spec.call not in ("score", "certify") and not tangent
+    nought = np.dtype(spec.dtype).type(0)
+
     @inline
-    def report(job: Job, out: Any, tile: Any, row: int, at: Value, active: Value) -> None:
+    def add(work: Work, at: int, term: Value, whole: bool) -> None:
+        """Whole numbers add without rounding. For others, keep the error by Knuth's two-sum."""
+        before = m.load(work.tallies, at)
+        after = before + term
+        m.store(work.tallies, at, after)
+        if not whole:
+            added = after - before
+            error = (before - (after - added)) + (term - added)
+            m.store(work.tallies, at + 1, m.load(work.tallies, at + 1) + error)
+
+    @inline
+    def tally(work: Work, row: int, active: Value, scaling: Any, shifts: Any) -> None:
+        """Equation 5, a step at a time."""
+        at, (scale, log_scale) = row * N_TALLIES, scaling
+        log_scale = m.where(active, log_scale, nought)
+        add(work, at + SCALED, log_scale, whole_scales)
+        if not tangent:
+            add(work, at + SHIFTED, m.where(active, shifts[0], nought), whole_shifts)
+            if varies:
+                add(work, at + SHIFTED, m.where(active, shifts[1], nought), False)
+        if bounds:
+            add(work, at + LEAK, m.where(active, scale, nought), True)
+        if falls:
+            add(work, at + LEAK, m.absolute(log_scale), True)
+
+    return tally
+
+
+def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> Any:
+    """The function that advances `work.filtered` over a window of steps."""
+    m, numbers, layout = kit
+    remembers, keeps, linked = spec.remembers, keeps_emissions(spec), spec.linked
+    reports, shares = spec.call in ("filter", "track"), spec.call == "filter_gradient"
+    tracks = spec.call in ("track", "filter_gradient") and spec.arithmetic == "scaled"
+    tally = _tallier(spec, m)
+    track, nought = _tracker(spec, kit, source), np.dtype(spec.dtype).type(0)
+
+    @inline
+    def report(job: Job, out: Pointer, tile: View, first: int, at: Value, active: Value) -> None:
         """Write a row out, normalised."""
-        first, total = row * pitch(job.n_cells), numbers.zero()
-        for j in range(layout.cells(job)):
-            total = numbers.add(total, numbers.load(tile, first + j))
-        share = numbers.reciprocal(layout.across(total))
+        share = numbers.reciprocal(layout.row_sum(job, tile, first))
         for j in range(layout.cells(job)):
             value = numbers.plain(numbers.mul(numbers.load(tile, first + j), share))
             layout.write(job, out, at, j, active, value)
@@ -89,10 +105,11 @@ def forward_pass(spec: Spec, parts: Namespace) -> Any:
         """Keep what the sequences whose last step this is need later. Their lanes run on idly."""
         numbers.store(work.mass, row, numbers.select(ending, mass, numbers.load(work.mass, row)))
         if linked:
-            leave, reached = link_at(job, group, row, EXIT), link_at(job, group, row, REACHED)
+            leave = layout.link_at(job, group, row, EXIT)
+            reached = layout.link_at(job, group, row, REACHED)
             mass = numbers.zero()
             for j in range(layout.cells(job)):
-                h3 = numbers.load(work.filtered, row * pitch(job.n_cells) + j)
+                h3 = numbers.load(work.filtered, row * layout.pitch(job) + j)
                 layout.write(job, job.links, reached, j, ending, h3)
                 mass = numbers.fma(h3, layout.read(job, job.links, leave, j, ending, nought), mass)
             closing = numbers.select(ending, layout.across(mass), numbers.load(work.closing, row))
@@ -100,22 +117,23 @@ def forward_pass(spec: Spec, parts: Namespace) -> Any:
 
     @inline
     def forward(job: Job, work: Work, group: Group, start: int, stop: int, fresh: bool) -> None:
-        n_rows, n_cells, stride = layout.rows(group), layout.cells(job), pitch(job.n_cells)
-        moves = tables.forward_at(n_cells)
+        n_rows, n_cells, stride = layout.rows(group), layout.cells(job), layout.pitch(job)
         for t in range(start, stop):
+            chain_shift = m.real(nought)
             if linked or t > 0:
-                layout.product(job, work, n_rows, moves, work.filtered, work.predicted)
-            if tracks:
-                layout.product(job, work, n_rows, moves, work.pulled, work.message)
+                chain_shift = chain.load(job, work, group, t)
+                chain.advance(job, work, n_rows, work.filtered, work.predicted)
+                if tracks and fresh:
+                    chain.advance(job, work, n_rows, work.pulled, work.message)
             for row in range(n_rows):
                 if t == 0:
-                    begin(job, work, group, row)
+                    chain_shift = chain.begin(job, work, group, row)
                 first, past = row * stride, (t - start) * n_rows + row
                 handle, shift = source.observe(job, work, group, row, t)
                 total = numbers.zero()
                 for j in range(n_cells):
-                    emitted = source.emitted(job, work, handle, j)
                     h1 = numbers.load(work.predicted, first + j)
+                    emitted = source.emitted(job, work, handle, j)
                     h3 = numbers.block(h1, emitted)
                     carried = numbers.carry(h3, h1, emitted)
                     numbers.store(work.filtered, first + j, carried)
@@ -134,17 +152,21 @@ def forward_pass(spec: Spec, parts: Namespace) -> Any:
                         numbers.store(work.history, (past + n_rows) * stride + j, h3)
                 if remembers:
                     numbers.store(work.scales, past, scale)
-                if fresh:
-                    length = layout.each(job.lengths, group.first, row)
-                    active = length > t
-                    tally(work, row, active, log_scale + shift, scale)
-                    if t + 1 >= group.shortest:
-                        end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
-                    if tracks:
-                        track(job, work, row, active, handle, scale)
-                    if reports:
-                        at = (layout.each(job.origins, group.first, row) + t) * layout.states(job)
-                        report(job, job.predictions, work.predicted, row, at, active)
-                        report(job, job.results, work.filtered, row, at, active)
+                if shares:
+                    share = numbers.reciprocal(layout.row_sum(job, work.predicted, first))
+                    numbers.store(work.shares, past, share)
+                if not fresh:
+                    continue
+                length = layout.length(job, group, row)
+                active = length > t
+                tally(work, row, active, (scale, log_scale), (shift, chain_shift))
+                if t + 1 >= group.shortest:
+                    end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
+                if tracks:
+                    track(job, work, row, active, handle, scale)
+                if reports:
+                    at = layout.step(job, group, row, t) * layout.states(job)
+                    report(job, job.predictions, work.predicted, first, at, active)
+                    report(job, job.results, work.filtered, first, at, active)
 
     return forward

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numba
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import overload, register_jitable
 
 # What kernels pass around. Numba types these when it compiles; the names are for the reader.
 Value = Any  # one real, integer or flag in each lane
@@ -21,12 +23,49 @@ inline: Callable[[Callable[..., Any]], Any] = register_jitable(
 )
 
 
+@inline
+def nothing(*_: Any) -> None:
+    """What a part of a kernel does at a point that is of no concern to it."""
+
+
 class Namespace(ModuleType):
     """Named functions and constants. It is a module because Numba resolves those when compiling."""
 
     def __init__(self, *functions: Any, **members: Any) -> None:
         super().__init__("namespace")
+        self.extend(*functions, **members)
+
+    def extend(self, *functions: Any, **members: Any) -> Self:
         vars(self).update({function.__name__: function for function in functions}, **members)
+        return self
+
+
+# Numba keys its cache by a pickle of a function's closure. So an entry point closes over a name
+# alone and calls its body by that, and the body is built only when the cache misses.
+_BODIES: dict[str, Callable[[], Any]] = {}
+
+
+def _spell(setting: Any) -> str:
+    return "_".join(map(_spell, setting)) if isinstance(setting, tuple) else str(setting)
+
+
+def name_body(build: Callable[[], Any], *settings: Any) -> str:
+    """The name for the function that `build` returns, which the `settings` must determine."""
+    name = _spell(settings)
+    _BODIES.setdefault(name, cache(build))
+    return name
+
+
+def call_body(name: str, arguments: Any) -> Any:
+    return _BODIES[name]()(*arguments)
+
+
+@overload(call_body, prefer_literal=True, strict=False, jit_options={"forceinline": True})
+def _compile_body(name: Any, arguments: Any) -> Any:
+    if not isinstance(name, types.StringLiteral):
+        return None
+    body = _BODIES[name.literal_value]()
+    return lambda name, arguments: body(*arguments)
 
 
 def _digest_sources() -> str:
@@ -38,13 +77,20 @@ def _digest_sources() -> str:
 SOURCE_DIGEST = _digest_sources()
 
 
+def versioned(function: Callable[..., Any], variant: str) -> Callable[..., Any]:
+    """`function`, renamed so that each variant and each version of the sources is cached apart."""
+    function.__qualname__ = f"{function.__name__}_{variant}_{SOURCE_DIGEST}"
+    return function
+
+
 def compiled(function: Callable[..., Any], *, variant: str = "", **options: Any) -> Any:
     """Compile `function` on first use, without the GIL, keeping the result on disk if possible.
 
     Closures of one function that differ in what they compute need different `variant`s.
     """
-    function.__qualname__ = f"{function.__name__}_{variant}_{SOURCE_DIGEST}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(
+        versioned(function, variant)
+    )
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     return dispatcher

@@ -1,11 +1,16 @@
 """What a sweep is compiled for (`Spec`) and what it is run on (`Job`)."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from numba import types
 
 from hmrnn_core.kernels.jit import Pointer
 
 Arithmetic = Literal["scaled", "extended", "max_plus"]
-Source = Literal["symbols", "few_symbols", "density"]
+Source = Literal["symbols", "few_symbols", "tallied_symbols", "density"]
+# What the transitions vary with. A chain that is not shared also has an initial distribution for
+# each sequence, takes log-densities, and is never cut into chunks.
+Chain = Literal["shared", "by_sequence", "by_step", "by_both"]
 
 # Each call yields a log-likelihood per sequence, and:
 Call = Literal[
@@ -15,6 +20,7 @@ Call = Literal[
     "filter",  # predicted and filtered states; only for chains that mix
     "track",  # the same for any chain, carrying a bound on the error
     "counts",  # expected counts, which are the gradient
+    "filter_gradient",  # the gradient of a loss on what "track" yields; chain not shared
     "smooth",  # smoothed states
     "pairs",  # smoothed pairs of states
     "viterbi",  # the best path, whose log-probability replaces the log-likelihood
@@ -69,17 +75,29 @@ class Spec(NamedTuple):
     shape: Shape
     dtype: str  # of the arithmetic
     io_dtype: str  # of log-densities and per-step results
-    linked: bool  # whether the segments may be chunks of longer sequences
+    linked: bool = False  # whether the segments may be chunks of longer sequences
+    chain: Chain = "shared"
+    tangent: bool = False  # whether each result is replaced by its derivative; chain not shared
 
     @property
     def parts(self) -> int:
         """Values that make up one number."""
-        return count_parts(self.arithmetic)
+        return count_parts(self.arithmetic) * (1 + self.tangent)
 
     @property
     def remembers(self) -> bool:
         """Whether the sweep comes back over its steps."""
         return self.call not in FORWARD_ONLY
+
+    @property
+    def counts(self) -> bool:
+        """Whether the sweep finds a gradient."""
+        return self.call in ("counts", "filter_gradient")
+
+    @property
+    def bounded_by_spread(self) -> bool:
+        """Whether it takes a chain that mixes to vouch for the answers."""
+        return self.call in ("score", "filter") and self.arithmetic == "scaled"
 
 
 class Group(NamedTuple):
@@ -110,22 +128,66 @@ class Job(NamedTuple):
     window: int  # steps of history kept at once; earlier windows are recomputed from checkpoints
     scratch_size: int  # elements for each task
     partial_size: int
-    tasks: Pointer  # int64: task i sweeps groups tasks[i] to tasks[i + 1]
-    groups: Pointer  # int64: see `Group`
-    lengths: Pointer  # int32 by slot; 0 for an unused slot
-    segments: Pointer  # int64 by slot: the segment's index
-    opens: Pointer  # int32 by slot: 1 where the segment starts its sequence
-    codes: Pointer  # int32
-    # Given by the caller.
-    origins: Pointer  # int64 by slot: the step of `density` and the results where it starts
+    tasks: Pointer  # task i sweeps groups tasks[i] to tasks[i + 1]
+    groups: Pointer  # see `Group`
+    lengths: Pointer  # by slot; 0 for an unused slot
+    segments: Pointer  # by slot: the segment's index
+    opens: Pointer  # by slot: 1 where the segment starts its sequence
+    origins: Pointer  # by slot: the step of the caller's arrays at which it starts
+    # Given by the caller, where the spec needs them: see `Arrays`.
     density: Pointer
     results: Pointer
     predictions: Pointer
-    links: Pointer  # float64
+    initial: Pointer
+    moves: Pointer
+    initial_counts: Pointer
+    move_counts: Pointer
+    initial_tangent: Pointer
+    moves_tangent: Pointer
+    density_tangent: Pointer
+    by_predicted: Pointer
+    by_filtered: Pointer
+    moves_stride: int
     # Given by the launcher.
+    links: Pointer
+    again: int  # 1 if `scores` holds a first sweep's: scaled skips the NaNs, extended the rest
     weighted: int
-    weights: Pointer  # float64 by segment, at most 1 in size
+    weights: Pointer  # by segment
+    codes: Pointer
     tables: Pointer  # see tables.py
-    scores: Pointer  # float64 by segment; NaN where the sweep cannot vouch for its answers
-    partial: Pointer  # float64: each task's initial, transition and emission counts
+    scores: Pointer  # by segment; NaN where the sweep cannot vouch for its answers
+    partial: Pointer  # each task's counts, in rows of states: initial, transitions, emissions
     scratch: Pointer
+
+
+class Arrays(NamedTuple):
+    """The arrays of a call that belong to single sequences or steps. All are C-contiguous."""
+
+    density: Any = None  # (steps, K) logs
+    results: Any = None  # the call's; for a gradient, that by `density`, not weighted
+    predictions: Any = None
+    # For a varying chain.
+    initial: Any = None  # (N, K) logs
+    moves: Any = None  # (N or 1, T - 1 or 1, K, K) logs
+    initial_counts: Any = None  # (N, K), not weighted
+    move_counts: Any = None  # (N, T - 1 or 1, K, K), not weighted
+    initial_tangent: Any = None  # each shaped as what it is the tangent of
+    moves_tangent: Any = None
+    density_tangent: Any = None
+    by_predicted: Any = None  # a loss's derivatives, less their means under the states themselves
+    by_filtered: Any = None
+    moves_stride: int = 0  # elements of `moves` from a sequence to the next
+
+
+def job_type(spec: Spec) -> types.NamedTuple:
+    """Numba's type for a job: the pointers below, and int64."""
+    elements = {
+        **dict.fromkeys(Arrays._fields[:-1], spec.io_dtype),
+        **dict.fromkeys(("tasks", "groups", "segments", "origins"), "int64"),
+        **dict.fromkeys(("lengths", "opens", "codes"), "int32"),
+        **dict.fromkeys(("links", "weights", "scores", "partial"), "float64"),
+        **dict.fromkeys(("tables", "scratch"), spec.dtype),
+        "results": "int64" if spec.call == "viterbi" else spec.io_dtype,
+    }
+    pointers = {name: types.CPointer(getattr(types, dtype)) for name, dtype in elements.items()}
+    return types.NamedTuple([pointers.get(name, types.int64) for name in Job._fields], Job)

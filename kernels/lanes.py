@@ -4,13 +4,14 @@ The number of states is a constant, so loops over states unroll and a step stays
 rows.py offers the same functions; their docstrings are here.
 """
 
+from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.workspace import Work
 
 
 def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
-    """The lanes layout, for arithmetics of single values."""
+    """The lanes layout."""
     k = spec.shape.cells
 
     @inline
@@ -39,6 +40,15 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     def pick(view: View, cell: int, state: int) -> Number:
         """One state of the row that starts at `cell`."""
         return numbers.load(view, cell + state)
+
+    @inline
+    def place(view: View, state: int, a: Number) -> None:
+        """Set one state of a view's first row."""
+        numbers.store(view, state, a)
+
+    @inline
+    def sync() -> None:
+        """Let `pick` see what has been stored."""
 
     @inline
     def parameter(job: Job, cell: int) -> Number:
@@ -81,12 +91,32 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         m.deposit(totals, offset + cell, x)
 
     @inline
-    def product(job: Job, _: Work, __: int, table: int, source: View, target: View) -> None:
-        """target = source @ the matrix at cell `table`. Equation 2."""
+    def prepare(job: Job, work: Work) -> None:
+        """Once for each task with a shared chain."""
         for j in range(k):
-            total = numbers.mul(numbers.load(source, 0), parameter(job, table + j * k))
+            for i in range(k):
+                numbers.store(work.matrix, j * k + i, parameter(job, tables.forward_at(k) + j * k + i))
+
+    @inline
+    def sums(work: Work) -> tuple[View, View]:
+        """`starts` and `pairs`, where a loop too large to unroll can read them: not in registers.
+
+        It may overwrite `history`.
+        """
+        for j in range(k):
+            numbers.store(work.history, j, numbers.load(work.starts, j))
+            for i in range(k):
+                numbers.store(work.history, (1 + j) * k + i, numbers.load(work.pairs, j * k + i))
+        return work.history, m.onward(work.history, k)
+
+    @inline
+    def product(_: Job, work: Work, __: int, back: bool, source: View, target: View) -> None:
+        """target = source @ the shared transition matrix, transposed if `back`."""
+        row, column = (k, 1) if back else (1, k)
+        for j in range(k):
+            total = numbers.mul(numbers.load(source, 0), numbers.load(work.matrix, j * column))
             for i in range(1, k):
-                entry = parameter(job, table + j * k + i)
+                entry = numbers.load(work.matrix, i * row + j * column)
                 total = numbers.fma(numbers.load(source, i), entry, total)
             numbers.store(target, j, total)
 
@@ -101,7 +131,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     return Namespace(
         *(states, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(add_each, add_all, product, pair_up),
+        *(prepare, sums, place, sync, add_each, add_all, product, pair_up),
         cells=states,
         across=same,  # the sum of a number over a cell's states
         total=same,  # the same for a value

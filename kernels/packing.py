@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import compiled
+from hmrnn_core.kernels.jit import Pointer, compiled, inline
 from hmrnn_core.kernels.job import MISSING_CODE
 
 LARGEST_SYMBOL = 2**31 - 2
@@ -59,18 +59,22 @@ def form_groups(lengths: Any, order: Any, fill: int, slots: int, slack: int) -> 
     return groups[:n_groups], places[: n_groups * slots]
 
 
-@compiled
-def interleave(codes: Any, groups: Any, starts: Any, lengths: Any) -> Any:
-    """The codes as the groups say. `starts` and `lengths` are by slot."""
-    slots = lengths.size // groups.shape[0]
-    size = groups[-1, 1] + groups[-1, 0] * groups[-1, 2]
-    packed = np.zeros(size + SPARE_CODES, np.int32)
-    for g in range(groups.shape[0]):
-        members = groups[g, 0]
-        for block in range(0, groups[g, 2], 512):  # in blocks, because this transposes
-            for member in range(members):
-                slot = g * slots + member
-                source, target = starts[slot], groups[g, 1] + member
-                for t in range(block, min(block + 512, lengths[slot])):
-                    packed[np.uint64(target + t * members)] = codes[np.uint64(source + t)]
-    return packed
+@inline
+def interleave(
+    index: int,
+    team: int,
+    slots: int,
+    groups: Pointer,
+    starts: Pointer,
+    lengths: Pointer,
+    codes: Pointer,
+    packed: Pointer,
+) -> None:
+    """Pack the codes of group `index // team`: every `team`th step. `starts` is by slot."""
+    g = index // team
+    members, target = groups[4 * g], groups[4 * g + 1]
+    for t in range(index - g * team, groups[4 * g + 2], team):
+        for member in range(members):
+            slot = g * slots + member
+            code = codes[starts[slot] + t] if t < lengths[slot] else MISSING_CODE
+            packed[target + t * members + member] = code

@@ -6,7 +6,8 @@ are one more. lanes.py says what each function is for.
 
 from typing import Any
 
-from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels import tables
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, nothing
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.workspace import Work, sizing
 
@@ -77,6 +78,12 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         return numbers.element(view, cell * width + state)
 
     @inline
+    def place(view: View, state: int, a: Number) -> None:
+        cell = state // width
+        here = m.lane() == state - cell * width
+        numbers.store(view, cell, numbers.select(here, a, numbers.load(view, cell)))
+
+    @inline
     def parameter(job: Job, cell: int) -> Number:
         return numbers.load(m.view_of(job.tables, 0), cell)
 
@@ -91,7 +98,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def post(pointer: Pointer, index: Value, active: Value, x: Value) -> None:
         if active:
-            pointer[index] = m.uniform(x)
+            m.put(pointer, index, x)
 
     @inline
     def read(job: Job, pointer: Pointer, at: Value, cell: int, active: Value, fill: Value) -> Value:
@@ -113,12 +120,19 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         add_all(totals, at + offset, cell, x)
 
     @inline
+    def sums(work: Work) -> tuple[View, View]:
+        return work.starts, work.pairs
+
+    @inline
     def index(x: Value) -> int:
         return int(m.uniform(x))
 
     @inline
-    def product(job: Job, work: Work, n_rows: int, table: int, source: View, target: View) -> None:
+    def product(job: Job, work: Work, n_rows: int, back: bool, source: View, target: View) -> None:
         stride = pitch(job.n_cells)
+        table = (
+            tables.backward_at(job.n_states, cells(job)) if back else tables.forward_at(cells(job))
+        )
         matrix = m.onward(m.view_of(job.tables, 0), table * parts)
         m.sync()
         step_product(
@@ -133,6 +147,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def pair_up(job: Job, work: Work, first: int, depth: int) -> None:
         stride = pitch(job.n_cells)
+        m.sync()
         pair_product(
             work.registers,
             (job.n_states, depth, cells(job)),
@@ -144,7 +159,8 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     return Namespace(
         *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(add_each, add_all, index, product, pair_up),
+        *(sums, place, m.sync, add_each, add_all, index, product, pair_up),
+        prepare=nothing,
         across=numbers.across,
         total=m.sum_lanes,
         peak=m.max_lanes,

@@ -1,7 +1,7 @@
-"""Join the chunks of long sequences, which are swept as if they were sequences of their own.
+"""Guess what enters and leaves each chunk of a long sequence, and check the guesses afterwards.
 
 Chunks are numbered in order; chunk c follows chunk c - 1 unless `opens[c]`. `links` is
-`Job.links`, with the axes plane, chunk and state. docs/architecture.md explains both methods.
+`Job.links`, with the axes plane, chunk and state. docs/architecture.md says why it works.
 """
 
 import math
@@ -79,46 +79,3 @@ def verify(links: Any, opens: Any, scores: Any, both_ways: bool, tolerance: floa
             return False
         scores[c] -= math.log(ratio * total)
     return True
-
-
-@inline
-def _combine(log_weights: Any, floor: float) -> None:
-    """Exponentiate in place, relative to the largest, without losing any that is not 0."""
-    peak = -np.inf
-    for i in range(log_weights.size):
-        peak = max(peak, log_weights[i])
-    for i in range(log_weights.size):
-        x = log_weights[i]
-        log_weights[i] = max(math.exp(x - peak), floor) if x > -np.inf else 0.0
-
-
-@compiled
-def chain(links: Any, opens: Any, reached: Any, scores: Any, floor: float) -> None:
-    """Find every entry and exit from the chunks' transfer matrices.
-
-    Entered in state i, chunk c has log-likelihood `scores[i, c]` and ends in `reached[i, c]`.
-    """
-    k, n_chunks = scores.shape
-    weights, mixed = np.empty(k), np.empty(k)
-    for c in range(n_chunks):
-        for i in range(k):
-            _settle(reached[i, c], reached[i, c], floor)
-        if c + 1 < n_chunks and not opens[c + 1]:
-            for i in range(k):
-                weights[i] = scores[i, c] + (0.0 if opens[c] else math.log(links[ENTRY, c, i]))
-            _combine(weights, floor)
-            for j in range(k):
-                mixed[j] = 0.0
-                for i in range(k):
-                    mixed[j] += weights[i] * reached[i, c, j]
-            _settle(mixed, links[ENTRY, c + 1], floor)
-    for c in range(n_chunks - 1, 0, -1):
-        if not opens[c]:
-            for i in range(k):
-                onward = 0.0
-                for j in range(k):
-                    onward += reached[i, c, j] * links[EXIT, c, j]
-                possible = links[ENTRY, c, i] > 0.0
-                weights[i] = scores[i, c] + math.log(onward) if possible else -np.inf
-            _combine(weights, floor)
-            _settle(weights, links[EXIT, c - 1], floor)

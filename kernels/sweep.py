@@ -4,71 +4,51 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels import arithmetic, lanes, rows, tables
+from hmrnn_core.kernels import arithmetic, shared_chain, tables, varying_chain
 from hmrnn_core.kernels.backtrace import backtrace_pass
-from hmrnn_core.kernels.backward import backward_pass, count_flusher
+from hmrnn_core.kernels.backward import backward_pass
 from hmrnn_core.kernels.emissions import SOURCES
 from hmrnn_core.kernels.forward import forward_pass
 from hmrnn_core.kernels.jit import Namespace, Value, View, inline
 from hmrnn_core.kernels.job import ENTRY, RETURNED, Group, Job, Spec
+from hmrnn_core.kernels.kit import Kit, assemble
 from hmrnn_core.kernels.workspace import (
     LEAK,
-    LOG_SCALE,
-    LOG_SCALE_ERROR,
     N_TALLIES,
+    SCALED,
+    SHIFTED,
     WEIGHT,
     Work,
     carver,
 )
 
 # Counts are summed in the arithmetic's dtype for about this many terms, which keeps float32's
-# rounding ten times below the contract.
+# rounding well below the contract.
 TERMS_PER_FLUSH = 4096
 
 
-def _assemble(spec: Spec, m: Namespace) -> Namespace:
-    numbers = arithmetic.build(spec.arithmetic, m, spec.dtype)
-    layout = (lanes if spec.shape.layout == "lanes" else rows).layout(spec, m, numbers)
-    memory = carver(spec, m)
-
-    @inline
-    def link_at(job: Job, group: Group, row: int, plane: int) -> Value:
-        segment = layout.each(job.segments, group.first, row)
-        return (segment + plane * job.n_segments) * layout.states(job)
-
-    source = SOURCES[spec.source](spec, m, numbers, layout)
-    members = {"m": m, "numbers": numbers, "layout": layout, "source": source}
-    return Namespace(link_at, memory.carve, memory.pitch, **members)
-
-
-def _bookends(spec: Spec, parts: Namespace) -> Namespace:
-    """What is done to a group before and after its steps."""
-    m, numbers, layout, pitch, link_at = (
-        parts.m,
-        parts.numbers,
-        parts.layout,
-        parts.pitch,
-        parts.link_at,
-    )
-    linked, counts = spec.linked, spec.call == "counts"
-    returns = linked and spec.remembers
-    by_spread = spec.call in ("score", "filter") and spec.arithmetic == "scaled"
-    cell_size = spec.shape.span * spec.parts
-    real = np.dtype(spec.dtype).type
-    nought = real(0)
+def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
+    """What is done to a group before its steps, at its turn, and after them."""
+    m, numbers, layout = kit
+    linked, counts, tangent, traces = spec.linked, spec.counts, spec.tangent, spec.call == "viterbi"
+    returns, by_spread = linked and spec.remembers and not traces, spec.bounded_by_spread
+    exact, fed = spec.arithmetic == "extended", spec.call == "filter_gradient"
+    nought = np.dtype(spec.dtype).type(0)
     floors = arithmetic.FLOORS_PER_ENTRY * arithmetic.FLOOR[spec.dtype]
     leak_limit = arithmetic.TOLERATED_WEIGHT[spec.dtype] / floors
+    if exact:  # every lane has counted the fall
+        leak_limit = arithmetic.DEEPEST_FALL * m.width
 
     @inline
     def enter(job: Job, work: Work, group: Group) -> None:
         for row in range(layout.rows(group)):
             for j in range(layout.cells(job)):
-                at, before = row * pitch(job.n_cells) + j, numbers.zero()
+                at, before = row * layout.pitch(job) + j, numbers.zero()
                 numbers.store(work.message, at, before)
                 numbers.store(work.pulled, at, before)
                 if linked:
-                    continues = layout.each(job.opens, group.first, row) == 0
-                    entry = link_at(job, group, row, ENTRY)
+                    entry = layout.link_at(job, group, row, ENTRY)
+                    continues = layout.opens(job, group, row) == 0
                     before = layout.read(job, job.links, entry, j, continues, nought)
                 numbers.store(work.filtered, at, before)
             numbers.store(work.mass, row, numbers.zero())
@@ -76,73 +56,73 @@ def _bookends(spec: Spec, parts: Namespace) -> Namespace:
             for tally in range(N_TALLIES):
                 m.store(work.tallies, row * N_TALLIES + tally, m.real(nought))
             if counts:
-                segment = layout.each(job.segments, group.first, row)
-                weight = layout.fetch(job.weights, segment, 0) if job.weighted else m.real(1)
+                weight = m.real(1)
+                if job.weighted:
+                    weight = layout.fetch(job.weights, layout.segment(job, group, row), 0)
                 m.store(work.tallies, row * N_TALLIES + WEIGHT, weight)
+        chain.enter(job, work, group)
 
     @inline
-    def turn_round(work: Work, group: Group) -> None:
-        """An impossible sequence gets the message 0, and so no counts."""
+    def turn_round(job: Job, work: Work, group: Group) -> None:
+        """An impossible or skipped sequence gets the message 0, and so no counts."""
         for row in range(layout.rows(group)):
-            closing = numbers.load(work.closing if linked else work.mass, row)
-            numbers.store(work.closing, row, numbers.reciprocal(closing))
+            closing = numbers.reciprocal(numbers.load(work.closing if linked else work.mass, row))
+            if counts and not exact and job.again:
+                score = layout.fetch(job.scores, layout.segment(job, group, row), 0)
+                closing = numbers.select(score == score, closing, numbers.zero())
+            numbers.store(work.closing, row, closing)
+        if fed:  # tracking has used it
+            layout.clear(work.message, layout.cells(job))
+
+    @inline
+    def total(work: Work, at: int) -> Value:
+        return m.wide(m.load(work.tallies, at)) + m.wide(m.load(work.tallies, at + 1))
+
+    @inline
+    def judge(job: Job, work: Work, group: Group, row: int) -> None:
+        at = row * N_TALLIES
+        mass = numbers.load(work.closing if linked and traces else work.mass, row)
+        score = total(work, at + SHIFTED) + chain.log_scale(job, group, row)
+        score += m.fma(total(work, at + SCALED), numbers.unit, m.wide(numbers.log(mass)))
+        if tangent:
+            score = m.where(numbers.size(mass) > nought, score, 0.0)
+        leak = m.wide(layout.total(m.load(work.tallies, at + LEAK)))
+        if by_spread:  # no message can exceed the spread of the transition matrix
+            leak = leak * chain.constant(job, tables.SPREAD) * layout.states(job)
+        certain = ((leak <= leak_limit) & (score < np.inf)) | (score == -np.inf)
+        segment, active = layout.segment(job, group, row), layout.length(job, group, row) > 0
+        layout.post(job.scores, segment, active, m.where(certain, score, np.nan))
 
     @inline
     def leave(job: Job, work: Work, group: Group) -> None:
-        k = layout.states(job)
-        constants = tables.constants_at(k, layout.cells(job), job.n_codes, cell_size)
+        chain.leave(job, work, group)
         for row in range(layout.rows(group)):
-            at, length = row * N_TALLIES, layout.each(job.lengths, group.first, row)
-            opens = m.wide(layout.each(job.opens, group.first, row))
-            score = m.wide(m.load(work.tallies, at + LOG_SCALE))
-            score += opens * job.tables[constants + tables.INITIAL_SHIFT]
-            score += (m.wide(length) - opens) * job.tables[constants + tables.TRANSITION_SHIFT]
-            error = m.load(work.tallies, at + LOG_SCALE_ERROR)
-            score += m.wide(numbers.log(numbers.load(work.mass, row)) - error)
-            leak = m.wide(layout.total(m.load(work.tallies, at + LEAK)))
-            if by_spread:  # no message can exceed the spread of the transition matrix
-                leak = leak * (k * job.tables[constants + tables.SPREAD])
-            certain = ((leak <= leak_limit) & (score < np.inf)) | (score == -np.inf)
-            segment = layout.each(job.segments, group.first, row)
-            layout.post(job.scores, segment, length > 0, m.where(certain, score, np.nan))
+            if exact or not job.again:
+                judge(job, work, group, row)
             if returns:
+                at, active = (
+                    layout.link_at(job, group, row, RETURNED),
+                    layout.length(job, group, row) > 0,
+                )
                 for j in range(layout.cells(job)):
-                    message = m.load(work.message, row * pitch(job.n_cells) + j)
-                    layout.write(
-                        job, job.links, link_at(job, group, row, RETURNED), j, length > 0, message
-                    )
+                    message = m.load(work.message, row * layout.pitch(job) + j)
+                    layout.write(job, job.links, at, j, active, message)
 
     return Namespace(enter, turn_round, leave)
 
 
 def build(spec: Spec, m: Namespace) -> Any:
-    """The function `sweep(job, task, near, far, registers)` for machine `m`.
-
-    The last three are the task's memory, as sized in workspace.py.
-    """
-    parts = _assemble(spec, m)
-    numbers, layout, source, pitch, carve = (
-        parts.numbers,
-        parts.layout,
-        parts.source,
-        parts.pitch,
-        parts.carve,
-    )
-    ends, forward, flush = (
-        _bookends(spec, parts),
-        forward_pass(spec, parts),
-        count_flusher(spec, parts),
-    )
-    traces = spec.call == "viterbi"
-    backward = (backtrace_pass if traces else backward_pass)(spec, parts)
-    remembers, counts = spec.remembers, spec.call == "counts"
-    slots, most_rows, span = spec.shape.slots, spec.shape.rows, spec.shape.span
-    n_parts = spec.parts
-
-    @inline
-    def clear(view: View, n_cells: int) -> None:
-        for cell in range(n_cells):
-            numbers.store(view, cell, numbers.zero())
+    """The function `sweep(job, task, memory)` for machine `m`: see `workspace.carver`."""
+    kit = assemble(spec, m)
+    _, numbers, layout = kit
+    chain = (shared_chain if spec.chain == "shared" else varying_chain).chain(spec, kit)
+    source, traces = SOURCES[spec.source](spec, kit), spec.call == "viterbi"
+    forward = forward_pass(spec, kit, chain, source)
+    backward = (backtrace_pass if traces else backward_pass)(spec, kit, chain, source)
+    ends, carve = _bookends(spec, kit, chain), carver(spec, m).carve
+    remembers, counts, exact = spec.remembers, spec.counts, spec.arithmetic == "extended"
+    slots, most_rows, span, width = spec.shape.slots, spec.shape.rows, spec.shape.span, m.width
+    most_terms = 0 if exact else TERMS_PER_FLUSH  # an exact sweep may skip its last group
 
     @inline
     def copy(source: View, start: int, target: View, place: int, n_cells: int) -> None:
@@ -150,28 +130,31 @@ def build(spec: Spec, m: Namespace) -> Any:
             numbers.store(target, place + cell, numbers.load(source, start + cell))
 
     @inline
-    def sweep(job: Job, task: int, near: View, far: View, registers: View) -> None:
-        n_cells, stride = layout.cells(job), pitch(job.n_cells)
-        work = carve(near, far, registers, n_cells, job.n_codes, job.window)
-        clear(work.filtered, most_rows * stride)  # products also read the rows that no one uses
-        clear(work.pulled, most_rows * stride)
-        if counts:
-            clear(work.starts, n_cells)
-            for j in range(n_cells):
-                clear(m.onward(work.pairs, j * n_cells * span * n_parts), n_cells * span)
+    def sweep(job: Job, task: int, memory: tuple[View, ...]) -> None:
+        n_cells, stride, totals = layout.cells(job), layout.pitch(job), task * job.partial_size
+        work = carve(memory, n_cells, job.window)
+        for cell in range(job.partial_size // width):
+            m.store(m.view_of(job.partial, totals), cell, m.wide(0))
+        m.sync()
+        layout.clear(work.filtered, most_rows * stride)  # products also read rows that are unused
+        layout.clear(work.pulled, most_rows * stride)
+        chain.prepare(job, work)
         source.prepare(job, work)
-        totals, terms, last = task * job.partial_size, 0, job.tasks[task + 1] - 1
+        terms, last = 0, job.tasks[task + 1] - 1
         for g in range(job.tasks[task], last + 1):
-            fields = job.groups
-            group = Group(
-                g * slots, fields[4 * g], fields[4 * g + 1], fields[4 * g + 2], fields[4 * g + 3]
-            )
+            fields, at = job.groups, 4 * g
+            group = Group(g * slots, fields[at], fields[at + 1], fields[at + 2], fields[at + 3])
+            if exact and job.again:
+                score = job.scores[layout.segment(job, group, 0)]
+                if score == score:
+                    continue
             ends.enter(job, work, group)
             if not remembers:
                 forward(job, work, group, 0, group.longest, True)
             else:
                 # Forward through the windows, then back through them, each after its own forward.
-                tile, top = layout.rows(group) * stride, (group.longest - 1) // job.window
+                tile = layout.rows(group) * stride
+                top = (group.longest - 1) // job.window if group.longest > job.window else 0
                 for turn in range(2 * top + 1):
                     window = top - abs(top - turn)
                     if turn < top:
@@ -185,11 +168,12 @@ def build(spec: Spec, m: Namespace) -> Any:
                     if turn < top:
                         continue
                     if not traces and turn == top:
-                        ends.turn_round(work, group)
+                        ends.turn_round(job, work, group)
                     backward(job, work, group, start, stop, totals)
                     terms += (stop - start) * layout.rows(group)
-                    if counts and (terms >= TERMS_PER_FLUSH or (g == last and window == 0)):
-                        flush(job, work, totals)
+                    if counts and (terms >= most_terms or (g == last and window == 0)):
+                        chain.flush(job, work, totals)
+                        source.flush(job, work, totals + (1 + layout.states(job)) * n_cells * span)
                         terms = 0
             ends.leave(job, work, group)
 

@@ -12,11 +12,13 @@ its own, so that its largest entry is near 1. The sweep adds the shifts back to 
 A NaN or +inf entry makes its shift +inf, and so the score of each sequence that meets it NaN.
 """
 
-import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Namespace, Pointer, inline
+from hmrnn_core.kernels import arithmetic
+from hmrnn_core.kernels.jit import Namespace, Pointer, Value, inline
+from hmrnn_core.kernels.job import count_parts
 
 INITIAL_SHIFT = 0
 TRANSITION_SHIFT = 1
@@ -50,101 +52,110 @@ def constants_at(n_states: int, n_cells: int, n_codes: int, cell_size: int) -> i
     return (emission_at(n_states, n_cells) + n_codes * n_cells) * cell_size
 
 
-@inline
-def count_vectors(n_states: int, n_codes: int) -> int:
-    """How many vectors of states there are to encode."""
-    return 1 + 2 * n_states + n_codes
+class Format(NamedTuple):
+    """What tables depend on, besides the parameters."""
+
+    arithmetic: str
+    dtype: str
+    n_cells: int
+    span: int
 
 
-@inline
-def _extremes(values: Pointer, first: int, stride: int, count: int) -> tuple[float, float]:
-    """The least and the largest value; the latter is +inf if any is NaN."""
-    least, largest = np.inf, -np.inf
-    for i in range(count):
-        value = float(values[first + i * stride])
-        least, largest = min(least, value), max(largest, value if value < np.inf else np.inf)
-    return least, largest
+def count_elements(form: Format, n_states: int, n_codes: int) -> int:
+    cell_size = form.span * count_parts(form.arithmetic)
+    return int(constants_at(n_states, form.n_cells, n_codes, cell_size) + SHIFTS + n_codes)
 
 
-@inline
-def spread(moves: Pointer, n_states: int, logs: bool) -> float:
-    """The largest transition entry over the smallest, or inf past what float32 holds."""
-    least, largest = _extremes(moves, 0, 1, n_states * n_states)
-    if logs:
-        return math.exp(largest - least) if largest - least < 80.0 else np.inf
-    return largest / least if largest < least * 1e35 else np.inf
+def encoder(m: Namespace, kind: str, dtype: str, logs: bool) -> Any:
+    """The function that fills the tables, on a float64 machine whose lanes take a state each.
 
-
-def encoder(m: Namespace, numbers: Namespace, parts: int, logs: bool, scaled: bool) -> Namespace:
-    """Functions that fill the tables, on a float64 machine of one lane.
-
-    `sizes` is (n_states, n_cells, n_codes, span). The parameters are flat, and are log-
-    probabilities if `logs`. `survey` comes first; then the vectors may be encoded in any order.
+    The parameters are flat, and are log-probabilities if `logs`. `sizes` is (n_states, n_cells,
+    n_codes, span). Worker `share[0]` of `share[1]` encodes its part of the vectors.
     """
-    certain = 0.0 if logs else 1.0
+    numbers, parts, width = arithmetic.build(kind, m, dtype), count_parts(kind), m.width
+    certain, impossible = (0.0, -np.inf) if logs else (1.0, 0.0)
+    shifts = logs or kind == "scaled"
 
     @inline
-    def shift_for(largest: float, slack: float) -> float:
-        if not logs:
-            largest = max(math.log(largest), -700.0) if scaled and largest > 0.0 else 0.0
-        return np.ceil(largest) if -np.inf < largest < -slack or largest > 0.0 else 0.0
+    def extremes(values: Pointer, first: int, stride: int, count: int) -> tuple[Value, Value]:
+        """The logs of the least and the largest value; the latter is +inf if any is NaN."""
+        least, largest = m.real(np.inf), m.real(-np.inf)
+        for base in range(0, count, width):
+            index = m.integer(m.lane()) + base
+            value = m.real(m.gather(values, m.where(index < count, index, 0) * stride, first))
+            least, largest = m.minimum(value, least), m.maximum(m.minimum(value, np.inf), largest)
+        least, largest = -m.max_lanes(-least), m.max_lanes(largest)
+        if logs:
+            return least, largest
+        return m.log(m.where(least > 1e-300, least, 0.0)), m.log(m.maximum(largest, 1e-300))
 
     @inline
-    def survey(tables: Pointer, sizes: tuple[int, ...], initial: Pointer, moves: Pointer) -> None:
-        n_states, n_cells, n_codes, span = sizes
-        at = constants_at(n_states, n_cells, n_codes, span * parts)
-        start = _extremes(initial, 0, 1, n_states)[1]
-        largest = _extremes(moves, 0, 1, n_states * n_states)[1]
-        # Ordinary distributions get no shift, which would only be cancelled again with rounding.
-        tables[at + INITIAL_SHIFT] = shift_for(start, 8.0)
-        tables[at + TRANSITION_SHIFT] = shift_for(largest, 8.0)
-        tables[at + SPREAD] = spread(moves, n_states, logs)
+    def shift_for(largest: Value, slack: float) -> Value:
+        needed = (largest > 0.0) | ((largest < -slack) & (largest > -np.inf))
+        return m.where(needed & shifts, m.nearest(largest + 0.5), 0.0)
+
+    @inline
+    def write(
+        tables: Pointer, sizes: Any, source: Any, shift: Value, place: Any, floored: bool
+    ) -> None:
+        """Encode one vector. A stride of 0 stands for a vector of ones."""
+        n_states, n_cells, _, span = sizes
+        (values, first, stride), (cell, cell_stride) = source, place
+        factor = m.real(1.0) if logs else m.exp(-shift)
+        for base in range(0, n_cells * span, width):
+            state = m.integer(m.lane()) + base
+            value = m.real(certain)
+            if stride:
+                value = m.real(
+                    m.gather(values, m.where(state < n_states, state, 0) * stride, first)
+                )
+            value = m.where(state < n_states, value, impossible)
+            number = (
+                numbers.from_log(value - shift)
+                if logs
+                else numbers.from_probability(value * factor)
+            )
+            if floored:
+                number = numbers.as_move(number)
+            lane = state & (span - 1)
+            at = (state - lane) * (cell_stride * parts) + lane
+            for part in range(parts):
+                x = numbers.part(number, part)
+                m.scatter(tables, at, (cell * parts + part) * span, x, state < n_cells * span)
 
     @inline
     def encode(
-        tables: Pointer,
-        sizes: tuple[int, ...],
-        initial: Pointer,
-        moves: Pointer,
-        emission: Pointer,
-        vector: int,
+        tables: Pointer, initial: Pointer, moves: Pointer, emission: Pointer, sizes: Any, share: Any
     ) -> None:
-        n_states, n_cells, n_codes, span = sizes
-        at = constants_at(n_states, n_cells, n_codes, span * parts)
-        code = vector - 1 - 2 * n_states
-        # Where the vector's states come from, and where its cells go.
-        values, first, stride, cell, cell_stride = moves, 0, 1, 0, n_states
-        shift = float(tables[at + TRANSITION_SHIFT])
-        if vector == 0:
-            values, cell_stride, shift = initial, 1, float(tables[at + INITIAL_SHIFT])
-        elif vector <= n_states:
-            first, cell = (vector - 1) * n_states, forward_at(n_cells) + vector - 1
-        elif code < 0:
-            first, stride = code + n_states, n_states
-            cell = backward_at(n_states, n_cells) + first
-        else:
-            values, first, stride, cell_stride = emission, code - 1, n_codes - 1, 1
-            cell = emission_at(n_states, n_cells) + code * n_cells
-            largest = _extremes(values, first, stride, n_states)[1] if code else certain
-            shift = shift_for(largest, 0.0)
-            tables[at + SHIFTS + code] = shift
-        to_moves = (moves_at(n_states, n_cells) - forward_at(n_cells)) * parts * span
-        factor = 1.0 if logs else math.exp(-shift)
-        for j in range(n_cells):
-            for lane in range(span):
-                state = j * span + lane
-                number = numbers.zero()
-                if state < n_states:
-                    value = m.real(certain if code == 0 else values[first + state * stride])
-                    if logs:
-                        number = numbers.from_log(value - shift)
-                    else:
-                        number = numbers.from_probability(value * factor)
-                used = numbers.as_move(number) if vector > 0 > code else number
-                for part in range(parts):
-                    place = ((cell + j * cell_stride) * parts + part) * span + lane
-                    tables[place] = m.uniform(numbers.part(used, part))
-                    if 0 < vector <= n_states:
-                        tables[place + to_moves] = m.uniform(numbers.part(number, part))
+        k, n_cells, n_codes, span = sizes
+        constants = constants_at(k, n_cells, n_codes, span * parts)
+        least, largest = extremes(moves, 0, 1, k * k)
+        # Ordinary distributions get no shift, which would only be cancelled again with rounding.
+        move_shift, start_shift = (
+            shift_for(largest, 8.0),
+            shift_for(extremes(initial, 0, 1, k)[1], 8.0),
+        )
+        if share[0] == 0:
+            m.put(tables, constants + INITIAL_SHIFT, start_shift)
+            m.put(tables, constants + TRANSITION_SHIFT, move_shift)
+            spread = m.exp(m.minimum(largest - least, 80.0))
+            m.put(tables, constants + SPREAD, m.where(largest - least < 80.0, spread, np.inf))
+        for vector in range(share[0], 1 + 3 * k + n_codes, share[1]):
+            i, code, shift = (vector - 1) % k, vector - 1 - 3 * k, move_shift
+            if vector == 0:
+                source, place, shift = (initial, 0, 1), (0, 1), start_shift
+            elif vector <= k:
+                source, place = (moves, i * k, 1), (forward_at(n_cells) + i, k)
+            elif vector <= 2 * k:
+                source, place = (moves, i, k), (backward_at(k, n_cells) + i, k)
+            elif code < 0:
+                source, place = (moves, i * k, 1), (moves_at(k, n_cells) + i, k)
+            else:
+                source = (emission, code - 1, n_codes - 1 if code else 0)
+                place, shift = (emission_at(k, n_cells) + code * n_cells, 1), m.real(0.0)
+                if code:
+                    shift = shift_for(extremes(emission, code - 1, n_codes - 1, k)[1], 0.0)
+                m.put(tables, constants + SHIFTS + code, shift)
+            write(tables, sizes, source, shift, place, 0 < vector <= 2 * k)
 
-    return Namespace(survey, encode)
+    return encode

@@ -1,4 +1,7 @@
-"""The memory that one task of a sweep works in."""
+"""The memory that one task of a sweep works in. Its regions follow each other in `Job.scratch`.
+
+A machine may keep any of the first three somewhere faster.
+"""
 
 from typing import NamedTuple
 
@@ -6,35 +9,42 @@ from hmrnn_core.kernels.jit import Namespace, View, inline
 from hmrnn_core.kernels.job import Spec
 
 # What a row keeps in `Work.tallies`.
-LOG_SCALE = 0  # the log of everything that was divided out
-LOG_SCALE_ERROR = 1  # its rounding error so far, by Kahan's summation
-LEAK = 2  # a bound on the posterior weight that rests on floors, in floors
-WEIGHT = 3
-NEXT_STATE = 4  # on the best path
-N_TALLIES = 5
+SCALED = (
+    0  # the log of what rescaling divided out, in the arithmetic's unit; then its rounding error
+)
+SHIFTED = 2  # the same, in nats, for what the parameters and densities were divided by
+LEAK = 4  # a bound on the posterior weight on floors, in floors. If extended: the fall so far
+WEIGHT = 5
+NEXT_STATE = WEIGHT  # on the best path
+MOVE_SHIFT = 6  # the log of what `Work.matrix` was divided by
+N_TALLIES = 7
 
 
 class Work(NamedTuple):
     """Views of a task's memory, named for what they hold at step t."""
 
-    # Near: touched at every step. In the lanes layout these live in registers.
+    # Near: touched at every step.
     filtered: View  # tile: the paper's h3, rescaled
     predicted: View  # tile: the paper's h1
     message: View  # tile: the derivative of the log-likelihood by `filtered`
     pulled: View  # tile: its derivative by `predicted`. When tracking: the error of `filtered`
     posterior: View  # row: the smoothed state, weighted. On the way forward: h3 without floors
     starts: View  # row: the sum of posteriors at step 0
-    pairs: View  # the sum of filtered[t - 1, i] * pulled[t, j], laid out as the forward table
-    recent: View  # weighted `pulled` tiles that are not yet in `pairs`
     mass: View  # by row: the sum of `filtered` at the last step
     closing: View  # by row: the sum of filtered * exit at the last step, later its reciprocal
     tallies: View
     palette: View  # for few symbols: a cell of emissions for each state, and one of shifts
+    # Square: as large as the transition matrix.
+    pairs: View  # the sum of filtered[t - 1, i] * pulled[t, j], laid out as the forward table
+    matrix: View  # the step's transitions, unless the rows layout reads them from the tables
+    recent: View  # weighted `pulled` tiles that are not yet in `pairs`
+    # Symbols.
+    symbols: View  # for few or tallied symbols: a row of summed posteriors for each code
     # Far: streamed through the cache.
     history: View  # `filtered` before the window, then at each of its steps
     scales: View  # by step and row: the factor that rescaled `filtered`
+    shares: View  # for a filter's gradient, likewise: the reciprocal of the sum of `predicted`
     kept: View  # tile by step: emissions that are dear to find twice
-    symbols: View  # for few symbols: a row of summed posteriors for each code
     checkpoints: View  # `filtered` before each window
     # The block of a matrix product, always in registers.
     registers: View
@@ -58,13 +68,17 @@ def count_registers(spec: Spec) -> int:
 
 
 def sizing(spec: Spec) -> Namespace:
-    """Where each view ends, in cells. These functions also run as plain Python."""
+    """Where each view ends within its region, in cells. These also run as plain Python."""
     shape, parts = spec.shape, spec.parts
     rows, span, fixed_cells = shape.rows, shape.span, shape.cells
-    counts = int(spec.call == "counts")
-    depth = counts * pair_depth(spec)
+    varies = int(spec.chain != "shared")
+    holds_matrix = int(varies or shape.layout == "lanes")
+    pairs = int(spec.counts and spec.chain in ("shared", "by_sequence"))
+    depth = pair_depth(spec) if spec.counts and not varies else 0
     few = int(spec.source == "few_symbols")
+    tallied = int(spec.counts and spec.source in ("few_symbols", "tallied_symbols"))
     remembers, keeps = int(spec.remembers), int(keeps_emissions(spec))
+    shares = int(spec.call == "filter_gradient")
 
     @inline
     def pitch(n_cells: int) -> int:
@@ -75,27 +89,34 @@ def sizing(spec: Spec) -> Namespace:
     def near_ends(n_cells: int) -> tuple[int, ...]:
         row = pitch(n_cells) * parts
         tile = rows * row
-        posterior = 4 * tile + row
-        starts = posterior + row
-        pairs = starts + counts * n_cells * span * row
-        recent = pairs + depth * tile
-        mass = recent + rows * parts
-        closing = mass + rows * parts
+        starts = 4 * tile + 2 * row
+        closing = starts + 2 * rows * parts
         tallies = closing + rows * N_TALLIES
-        tiles = (tile, 2 * tile, 3 * tile, 4 * tile)
-        rest = (posterior, starts, pairs, recent, mass, closing, tallies, tallies + few * (row + 1))
-        return tiles + rest
+        states = (tile, 2 * tile, 3 * tile, 4 * tile, starts - row, starts)
+        return states + (closing - rows * parts, closing, tallies, tallies + few * (row + 1))  # noqa: RUF005
 
     @inline
-    def far_ends(n_cells: int, n_codes: int, window: int) -> tuple[int, ...]:
-        """The last is the size of a checkpoint; they follow the others."""
-        tile = rows * pitch(n_cells) * parts
-        history = remembers * (window + 1) * tile
-        scales = history + remembers * window * rows * parts
-        kept = scales + keeps * window * tile
-        return history, scales, kept, kept + few * counts * n_codes * n_cells, remembers * tile
+    def square_ends(n_cells: int) -> tuple[int, ...]:
+        square = n_cells * span * n_cells * parts
+        matrix = (pairs + holds_matrix) * square
+        return pairs * square, matrix, matrix + depth * rows * pitch(n_cells) * parts
 
-    return Namespace(pitch, near_ends, far_ends)
+    @inline
+    def far_ends(n_cells: int, window: int) -> tuple[int, ...]:
+        """The last is the size of a checkpoint; they follow the others."""
+        tile, column = rows * pitch(n_cells) * parts, window * rows * parts
+        history = remembers * (max(window, fixed_cells) + 1) * tile  # see `lanes.sums`
+        scales = history + remembers * column
+        kept = scales + shares * column + keeps * window * tile
+        return history, scales, scales + shares * column, kept, remembers * tile
+
+    @inline
+    def region_ends(n_cells: int, n_codes: int) -> tuple[int, ...]:
+        near = near_ends(n_cells)[9]
+        square = near + square_ends(n_cells)[2]
+        return near, square, square + tallied * n_codes * n_cells
+
+    return Namespace(pitch, near_ends, square_ends, far_ends, region_ends)
 
 
 def carver(spec: Spec, m: Namespace) -> Namespace:
@@ -103,11 +124,22 @@ def carver(spec: Spec, m: Namespace) -> Namespace:
     sizes = sizing(spec)
 
     @inline
-    def carve(
-        near: View, far: View, registers: View, n_cells: int, n_codes: int, window: int
-    ) -> Work:
-        n = sizes.near_ends(n_cells)
-        f = sizes.far_ends(n_cells, n_codes, window)
+    def regions(scratch: View, n_cells: int, n_codes: int) -> tuple[View, ...]:
+        """Near, square, symbols and far."""
+        near, square, symbols = sizes.region_ends(n_cells, n_codes)
+        return (
+            scratch,
+            m.onward(scratch, near),
+            m.onward(scratch, square),
+            m.onward(scratch, symbols),
+        )
+
+    @inline
+    def carve(memory: tuple[View, ...], n_cells: int, window: int) -> Work:
+        """`memory` is the four regions, then the registers."""
+        near, square, symbols, far, registers = memory
+        n, s = sizes.near_ends(n_cells), sizes.square_ends(n_cells)
+        f = sizes.far_ends(n_cells, window)
         return Work(
             near,
             m.onward(near, n[0]),
@@ -119,8 +151,10 @@ def carver(spec: Spec, m: Namespace) -> Namespace:
             m.onward(near, n[6]),
             m.onward(near, n[7]),
             m.onward(near, n[8]),
-            m.onward(near, n[9]),
-            m.onward(near, n[10]),
+            square,
+            m.onward(square, s[0]),
+            m.onward(square, s[1]),
+            symbols,
             far,
             m.onward(far, f[0]),
             m.onward(far, f[1]),
@@ -129,4 +163,4 @@ def carver(spec: Spec, m: Namespace) -> Namespace:
             registers,
         )
 
-    return Namespace(carve, sizes.pitch)
+    return Namespace(regions, carve)

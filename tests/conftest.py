@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from hmrnn_core import strategy
+from hmrnn_core import batch
+from hmrnn_core.cpu import strategy
 
 pytest.register_assert_rewrite("tests.agreement", "tests.contract")
 
@@ -30,4 +31,6 @@ def dtype(request):
 def path(request, monkeypatch):
     for name, value in FORCING[request.param].items():
         monkeypatch.setattr(strategy, name, value)
-    return request.param
+    batch._remembered.cache_clear()  # its plans were made under other thresholds
+    yield request.param
+    batch._remembered.cache_clear()

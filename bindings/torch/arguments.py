@@ -1,62 +1,111 @@
 """Check the tensors that the torch functions are given."""
 
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from hmrnn_core.batch import Batch
+from hmrnn_core.bindings.torch import symbols
+from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.logs import with_sets
-from hmrnn_core.observations import lengths_within
+from hmrnn_core.observations import read_lengths
 from hmrnn_core.sequences import Sequences, as_sequences
 
-DTYPES = {torch.float64: "float64", torch.float32: "float32"}
+_HALVES = (torch.float16, torch.bfloat16)
 
 
-def check_alike(**tensors: Any) -> None:
-    """Raise unless all are tensors of one supported dtype on one supported device."""
-    first = next(iter(tensors))
+def check_alike(**tensors: Any) -> list[Tensor]:
+    """The tensors, which must share a dtype and a device. Half precision becomes float32."""
+    first, checked = next(iter(tensors)), []
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name} is a {type(tensor).__name__}; give a tensor")
-        if tensor.dtype not in DTYPES:
-            raise TypeError(f"{name} has dtype {tensor.dtype}; use torch.float64 or torch.float32")
-        if tensor.dtype != tensors[first].dtype:
+        checked.append(tensor.float() if tensor.dtype in _HALVES else tensor)
+        if checked[-1].dtype not in DTYPES:
+            raise TypeError(f"{name} has dtype {tensor.dtype}; use a floating-point one")
+        if checked[-1].dtype != checked[0].dtype:
             raise ValueError(
                 f"{name} has dtype {tensor.dtype}, but {first} has {tensors[first].dtype}; "
                 "convert one with .to()"
             )
-        if not tensor.is_cpu:
-            raise ValueError(f"{name} is on device {tensor.device}; move it with .cpu()")
+        check_device(name, tensor, first, checked[0])
+    if not (checked[0].is_cpu or checked[0].is_cuda):
+        raise ValueError(f"{first} is on device {checked[0].device}; use the CPU or CUDA")
+    return checked
 
 
-def _on_host(given: Any, name: str) -> Any:
-    if not isinstance(given, Tensor):
-        return given
-    if not given.is_cpu:
-        raise ValueError(f"{name} is on device {given.device}; move it with .cpu()")
-    return (
-        given.detach().float().numpy() if given.dtype == torch.bfloat16 else given.detach().numpy()
-    )
+def check_device(name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
+    if tensor.device != other.device:
+        raise ValueError(
+            f"{name} is on device {tensor.device}, but {other_name} is on {other.device}; "
+            "move one with .to()"
+        )
 
 
-def _read_observations(observations: Any, lengths: Any) -> Sequences:
-    if isinstance(observations, Tensor):
-        if observations.ndim != 2:
-            raise ValueError(
-                f"observations has shape {tuple(observations.shape)}; give (N, T) symbols, or a "
-                "Sequences (masks go to Sequences.from_masks)"
+class Arguments(NamedTuple):
+    """Arguments whose shapes have been checked, but not yet their values."""
+
+    initial: Tensor
+    transition: Tensor
+    emitted: Tensor  # log_emission, or log_density if there are no observations
+    observations: Tensor | Sequences | None
+    lengths: Any
+
+    def as_densities(self) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
+        """Lengths; then (N or 1, K), (N or 1, T - 1 or 1, K, K) and (N, T, K) logs."""
+        initial, moves, density, observations, lengths = self
+        if lengths is not None and not isinstance(lengths, Tensor):
+            lengths = torch.as_tensor(
+                lengths if torch.compiler.is_compiling() else read_lengths(lengths)
             )
-        if lengths is None and observations.shape[1] == 1:  # a tensor's first axis is always N
-            lengths = np.ones(len(observations), np.int64)
-    return as_sequences(_on_host(observations, "observations"), _on_host(lengths, "lengths"))
+        if isinstance(observations, Sequences):
+            batch = observations._batch
+            density = symbols.look_up(
+                density, symbols.codes_of_batch(batch, observations._codes, density.device)
+            )
+            if batch.n_steps < density.shape[0] * density.shape[1]:
+                lengths = torch.as_tensor(batch.lengths)
+        elif observations is not None:
+            codes = symbols.codes_of_tensor(observations.detach(), lengths, density.shape[-1])
+            density = symbols.look_up(density, codes)
+        if moves.ndim == 2:
+            moves = moves[None, None]
+        elif moves.shape[1] == 0:  # no sequence makes a transition
+            moves = moves.sum(1, keepdim=True)
+        return lengths, initial[None] if initial.ndim == 1 else initial, moves, density
 
 
-@lru_cache(maxsize=4)
-def _unpadded(n_sequences: int, width: int) -> Batch:
-    return Batch(np.full(n_sequences, width), width)
+def _check_shapes(initial: Tensor, transition: Tensor, n: int, width: int) -> None:
+    start, moves, k = tuple(initial.shape), tuple(transition.shape), initial.shape[-1]
+    if start not in ((k,), (n, k)):
+        raise ValueError(
+            f"log_initial has shape {start}; for {n} sequences give ({k},) or ({n}, {k})"
+        )
+    varies = len(moves) == 4 and moves[0] in (n, 1) and moves[1] in (max(width - 1, 0), 1)
+    if moves[-2:] != (k, k) or not (varies or len(moves) == 2):
+        ambiguous = "three axes are ambiguous, so " if len(moves) == 3 else ""
+        raise ValueError(
+            f"log_transition has shape {moves}; {ambiguous}give ({k}, {k}) or "
+            f"({n} or 1, {max(width - 1, 0)} or 1, {k}, {k})"
+        )
+
+
+def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tuple[Any, ...]:
+    """The emissions, the observations, their lengths, N and T."""
+    if isinstance(observations, Tensor):
+        if observations.ndim != 2 or observations.is_complex():
+            raise ValueError(
+                f"observations has shape {tuple(observations.shape)} and dtype {observations.dtype}; "
+                "give (N, T) symbols, or a Sequences (masks go to Sequences.from_masks)"
+            )
+        check_device("observations", observations, "log_emission", emission)
+        return emission, observations, lengths, *observations.shape
+    data = as_sequences(observations, symbols.on_host(lengths))
+    data._check_symbols(emission.shape[-1])
+    if data._sets is not None and data._sets.n_sets:
+        emission = with_sets(emission, data._sets)
+    batch = data._batch
+    return emission, data, None, batch.size, batch.longest if batch.width is None else batch.width
 
 
 def read_arguments(
@@ -66,44 +115,35 @@ def read_arguments(
     observations: Any,
     lengths: Any,
     log_density: Tensor | None,
-) -> tuple[Tensor, Batch]:
-    """The checked emissions, either (K, C) with the batch's codes or (N, T, K), and the batch."""
-    if log_density is None:
-        if log_emission is None or observations is None:
-            raise ValueError("give log_emission and observations, or log_density")
-        check_alike(
-            log_initial=log_initial, log_transition=log_transition, log_emission=log_emission
-        )
-    elif log_emission is not None or observations is not None:
+) -> Arguments:
+    if log_density is not None and (log_emission is not None or observations is not None):
         raise ValueError(
             "log_density replaces log_emission and observations; give one or the other"
         )
-    else:
-        check_alike(log_initial=log_initial, log_transition=log_transition, log_density=log_density)
-    start, moves = log_initial.shape, log_transition.shape
-    if len(start) != 1 or not start[0]:
-        raise ValueError(f"log_initial has shape {tuple(start)}; give (K,)")
-    k = start[0]
-    if moves != (k, k):
-        ambiguous = "three axes are ambiguous" if len(moves) == 3 else f"log_initial has {k} states"
-        raise ValueError(
-            f"log_transition has shape {tuple(moves)}; {ambiguous}, so give ({k}, {k})"
-        )
+    if log_density is None and (log_emission is None or observations is None):
+        raise ValueError("give log_emission and observations, or log_density")
+    named = {"log_emission": log_emission} if log_density is None else {"log_density": log_density}
+    initial, moves, emitted = check_alike(
+        log_initial=log_initial, log_transition=log_transition, **named
+    )
+    if initial.ndim not in (1, 2) or not initial.shape[-1]:
+        raise ValueError(f"log_initial has shape {tuple(initial.shape)}; give (K,) or (N, K)")
+    k, shape = initial.shape[-1], tuple(emitted.shape)
     if log_density is not None:
-        if log_density.ndim != 3 or log_density.shape[2] != k:
-            raise ValueError(f"log_density has shape {tuple(log_density.shape)}; give (N, T, {k})")
-        n, width, _ = log_density.shape
-        if lengths is None:
-            return log_density, _unpadded(n, width)
-        return log_density, Batch(
-            lengths_within(_on_host(lengths, "lengths"), np.full(n, width)), width
+        if len(shape) != 3 or shape[2] != k:
+            raise ValueError(
+                f"log_density has shape {shape}; log_initial has {k} states, so give (N, T, {k})"
+            )
+        n, width, _ = shape
+    else:
+        if len(shape) not in (2, 3) or shape[-2] != k or not shape[-1]:
+            raise ValueError(
+                f"log_emission has shape {shape}; log_initial has {k} states, so give ({k}, C) or (N, {k}, C)"
+            )
+        emitted, observations, lengths, n, width = _read_observations(
+            observations, lengths, emitted
         )
-    assert log_emission is not None
-    symbols = log_emission.shape
-    if len(symbols) != 2 or symbols[0] != k or not symbols[1]:
-        raise ValueError(f"log_emission has shape {tuple(symbols)}; give ({k}, C)")
-    data = _read_observations(observations, lengths)
-    data._check_symbols(symbols[1])
-    if data._sets and data._sets.n_sets:
-        return with_sets(log_emission, data._sets), data._batch
-    return log_emission, data._batch
+        if shape[:-2] not in ((), (n,)):
+            raise ValueError(f"log_emission has shape {shape}, but there are {n} sequences")
+    _check_shapes(initial, moves, n, width)
+    return Arguments(initial, moves, emitted, observations, lengths)

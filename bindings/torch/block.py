@@ -2,39 +2,79 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from hmrnn_core.bindings.torch import devices
 from hmrnn_core.bindings.torch.arguments import check_alike
+from hmrnn_core.bindings.torch.operator import is_transformed
+from hmrnn_core.bindings.torch.symbols import with_batch_axis
 from hmrnn_core.kernels import masked_block as kernel
 from hmrnn_core.masks import MASK_RULE
 
 
+@torch.library.custom_op("hmrnn::masked_block", mutates_args=())
+def operator(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
+    engine, h3 = devices.engine_for(h1.device), h1.new_empty(h1.shape)
+    ones = h1.new_empty(len(h1), dtype=torch.int64)
+    given = map(devices.packed, (h1, emission, mask))
+    engine.for_each(kernel.masked_block, len(h1), tuple(emission.shape), *given, h3, ones)
+    if engine.checks and not ones.all():
+        row = int(ones.argmin())
+        raise ValueError(f"mask has the row {mask[row].tolist()} at sequence {row}; {MASK_RULE}")
+    return h3
+
+
+@operator.register_fake
+def _(h1: Tensor, _: Tensor, __: Tensor) -> Tensor:
+    return h1.new_empty(h1.shape)
+
+
+def _observed(mask: Tensor) -> Tensor:
+    """`mask` without the rows of missing observations, which do not depend on the emissions."""
+    return mask * (mask == 0).any(1, keepdim=True)
+
+
 class MaskedBlock(torch.autograd.Function):
-    """h3 is linear in h1 and in emission, so its backward is made of differentiable products."""
+    """h3 is linear in h1 and in emission, so its derivatives are products, to any order."""
 
     @staticmethod
-    def forward(ctx: Any, h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
-        ctx.save_for_backward(h1, emission, mask)
-        arrays = [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in (h1, emission, mask)]
-        h3, ones = np.empty_like(arrays[0]), np.empty(len(mask), np.int64)
-        kernel.masked_block(*arrays, h3, ones)
-        if not ones.all():
-            row = np.argmin(ones)
-            raise ValueError(f"mask has the row {arrays[2][row]} at sequence {row}; {MASK_RULE}")
-        ctx.observed = torch.from_numpy(ones < mask.shape[1])
-        return torch.from_numpy(h3)
+    def forward(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
+        return operator(h1, emission, mask)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:
         h1, emission, mask = ctx.saved_tensors
-        by_h1 = by_emission = None
-        if ctx.needs_input_grad[0]:
-            by_h1 = MaskedBlock.apply(upstream, emission, mask)
-        if ctx.needs_input_grad[1]:
-            by_emission = (upstream * h1).T @ (mask * ctx.observed[:, None])
-        return by_h1, by_emission, None
+        return _block(upstream, emission, mask), (upstream * h1).T @ _observed(mask), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
+        h1, emission, mask = ctx.saved_tensors
+        return _block(tangents[0], emission, mask) + h1 * (_observed(mask) @ tangents[1].T)
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *inputs: Tensor) -> Any:
+        h1, emission, mask = (
+            with_batch_axis(*pair, info.batch_size) for pair in zip(inputs, axes, strict=True)
+        )
+        if axes[1] is None:
+            return _block(h1.flatten(0, 1), inputs[1], mask.flatten(0, 1)).view(h1.shape), 0
+        return torch.stack(list(map(_block, h1, emission, mask))), 0
+
+
+operator.register_autograd(
+    MaskedBlock.backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+)
+
+
+def _block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
+    run = MaskedBlock.apply if is_transformed() else operator
+    return run(h1, emission, mask)
 
 
 def masked_block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
@@ -47,7 +87,7 @@ def masked_block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
         if mask.requires_grad:
             raise ValueError("mask requires a gradient, but it is data; detach it")
         mask = mask.to(h1.dtype)
-    check_alike(h1=h1, emission=emission, mask=mask)
+    h1, emission, mask = check_alike(h1=h1, emission=emission, mask=mask)
     if h1.ndim != 2 or emission.ndim != 2 or len(emission) != h1.shape[1]:
         shapes = f"h1 has shape {tuple(h1.shape)} and emission {tuple(emission.shape)}"
         raise ValueError(f"{shapes}; give (N, K) and (K, C)")
@@ -55,4 +95,4 @@ def masked_block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
         raise ValueError(
             f"mask has shape {tuple(mask.shape)}; give ({len(h1)}, {emission.shape[1]})"
         )
-    return MaskedBlock.apply(h1, emission, mask)
+    return _block(h1, emission, mask)

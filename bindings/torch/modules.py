@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hmrnn_core.bindings.torch.arguments import DTYPES
-from hmrnn_core.bindings.torch.likelihood import log_likelihood
+from hmrnn_core.bindings.torch.devices import DTYPES
+from hmrnn_core.bindings.torch.functions import log_likelihood
 from hmrnn_core.fitting import random_model
 from hmrnn_core.model import HMM
 

@@ -37,6 +37,25 @@ def reader(record: types.Type) -> Any:
     return primitive(read)
 
 
+@primitive
+def as_pointers(arguments: types.BaseTuple) -> Any:
+    """`arguments`, with a pointer in place of each array."""
+    kinds = [types.CPointer(a.dtype) if isinstance(a, types.Array) else a for a in arguments]
+    result = types.BaseTuple.from_types(kinds)
+
+    def emit(builder: Any, packed: Any) -> Any:
+        context = builder.numba_context
+        values = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, packed), strict=True)
+        ]
+        return context.make_tuple(builder, result, values)
+
+    return result, emit
+
+
 def _set_mode(builder: Any, mode: Any) -> None:
     if _X86:
         slot = cgutils.alloca_once_value(builder, mode)

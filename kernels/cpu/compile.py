@@ -4,94 +4,60 @@ A sweep becomes a C function of a job's address and a task number. So each is co
 one serial and one parallel loop can run them all.
 """
 
-import threading
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
-from hmrnn_core.kernels import arithmetic, sweep, tables, workspace
+from hmrnn_core.kernels import sweep, tables, workspace
 from hmrnn_core.kernels.cpu import calling, memory
 from hmrnn_core.kernels.cpu.machine import machine
-from hmrnn_core.kernels.jit import compiled, inline
-from hmrnn_core.kernels.job import Job, Spec, count_parts
+from hmrnn_core.kernels.jit import call_body, compiled, inline, name_body
+from hmrnn_core.kernels.job import Spec, job_type
 
-# Numba keys its cache by a pickle of a function's closure. The entry points below close over a
-# name alone and look their bodies up here, which happens only when the cache misses.
-_BODIES: dict[str, Callable[[], Any]] = {}
-_LOADED: dict[str, Any] = {}
-_LOADING = threading.Lock()
-
-
-def _body(name: str, arguments: Any) -> Any:
-    raise NotImplementedError("only compiled code may call this")
-
-
-@overload(_body, prefer_literal=True, strict=False, jit_options={"forceinline": True})
-def _look_up_body(name: Any, arguments: Any) -> Any:
-    if not isinstance(name, types.StringLiteral):
-        return None
-    body = _BODIES[name.literal_value]()
-    return lambda name, arguments: body(*arguments)
-
-
-def _job_type(spec: Spec) -> types.Type:
-    real, io = getattr(types, spec.dtype), getattr(types, spec.io_dtype)
-    elements = {
-        **dict.fromkeys(("tasks", "groups", "segments", "origins"), types.int64),
-        **dict.fromkeys(("lengths", "opens", "codes"), types.int32),
-        **dict.fromkeys(("links", "weights", "scores", "partial"), types.float64),
-        **dict.fromkeys(("tables", "scratch"), real),
-        **dict.fromkeys(("density", "predictions"), io),
-        "results": types.int64 if spec.call == "viterbi" else io,
-    }
-    fields = [types.CPointer(elements[f]) if f in elements else types.int64 for f in Job._fields]
-    return types.NamedTuple(fields, Job)
+_SWEEPS: list[Any] = []  # keeps their code alive
 
 
 def _task(spec: Spec) -> Any:
     shape, real = spec.shape, getattr(types, spec.dtype)
     m = machine(spec.dtype, shape.width)
-    run, read_job = sweep.build(spec, m), calling.reader(_job_type(spec))
-    near_ends = workspace.sizing(spec).near_ends
+    run, read_job = sweep.build(spec, m), calling.reader(job_type(spec))
+    regions, sizes = workspace.carver(spec, m).regions, workspace.sizing(spec)
     in_registers = shape.layout == "lanes"
-    near_memory = memory.stack_allocator(real, near_ends(shape.cells)[-1] * shape.width)
-    block_memory = memory.stack_allocator(real, workspace.count_registers(spec) * shape.width)
+    near_memory, square_memory, block_memory = (
+        memory.stack_allocator(real, cells * shape.width)
+        for cells in (
+            sizes.near_ends(shape.cells)[-1],
+            sizes.square_ends(shape.cells)[-1],
+            workspace.count_registers(spec),
+        )
+    )
 
     @inline
     def task(address: int, index: int) -> None:
         mode = calling.flush_subnormals()
         job = read_job(address)
-        totals = memory.advance(job.partial, index * job.partial_size)
-        for i in range(job.partial_size):
-            totals[i] = 0.0
         scratch = m.view_of(job.scratch, index * job.scratch_size)
-        near = near_memory() if in_registers else scratch
-        run(job, index, near, m.onward(scratch, near_ends(job.n_cells)[-1]), block_memory())
+        near, square, symbols, far = regions(scratch, job.n_cells, job.n_codes)
+        if in_registers:
+            near, square = near_memory(), square_memory()
+        run(job, index, (near, square, symbols, far, block_memory()))
         calling.restore_mode(mode)
 
     return task
 
 
-def _name(*settings: Any) -> str:
-    return "_".join(_name(*s) if isinstance(s, tuple) else str(s) for s in settings)
-
-
+@cache
 def sweep_address(spec: Spec) -> int:
     """The address of the compiled sweep for `spec`."""
-    name = _name(spec)
+    name = name_body(lambda: _task(spec), spec)
 
     def run_task(address: int, index: int) -> None:
-        _body(name, (address, index))
+        call_body(name, (address, index))
 
-    with _LOADING:
-        if name not in _LOADED:
-            _BODIES[name] = lambda: _task(spec)
-            _LOADED[name] = compiled(run_task, variant=name)
-        return c_address(_LOADED[name])
+    _SWEEPS.append(dispatcher := compiled(run_task, variant=name))
+    return c_address(dispatcher)
 
 
 def c_address(dispatcher: Any) -> int:
@@ -110,27 +76,16 @@ def aligned(size: int, dtype: Any) -> Any:
     return spare[skip : skip + size]
 
 
-@compiled
-def transition_spread(moves: Any, n_states: int, logs: bool) -> float:
-    """See `tables.SPREAD`."""
-    return float(tables.spread(moves, n_states, logs))
-
-
-def _encode_all(kind: str, dtype: str, logs: bool) -> Any:
-    m, parts, real = machine("float64", 1), count_parts(kind), np.dtype(dtype).type
-    encoder = tables.encoder(m, arithmetic.build(kind, m, dtype), parts, logs, kind == "scaled")
+def _encode(kind: str, dtype: str, logs: bool) -> Any:
+    encode = tables.encoder(machine("float64", 4), kind, dtype, logs)
+    real = np.dtype(dtype).type
 
     @inline
-    def encode_all(initial: Any, transition: Any, emission: Any, n_cells: int, span: int) -> Any:
-        n_states, n_codes = emission.shape[0], emission.shape[1] + 1
-        sizes = (n_states, n_cells, n_codes, span)
-        constants = tables.constants_at(n_states, n_cells, n_codes, span * parts)
-        buffer = aligned(constants + tables.SHIFTS + n_codes, real)
-        out, start = memory.data_of(buffer), memory.data_of(initial)
-        moves, columns = memory.data_of(transition), memory.data_of(emission)
-        encoder.survey(out, sizes, start, moves)
-        for vector in range(tables.count_vectors(n_states, n_codes)):
-            encoder.encode(out, sizes, start, moves, columns, vector)
+    def encode_all(initial: Any, transition: Any, emission: Any, form: Any) -> Any:
+        n_cells, span, size = form
+        buffer, (k, n_symbols) = aligned(size, real), emission.shape
+        given = calling.as_pointers((buffer, initial, transition, emission))
+        encode(*given, (k, n_cells, n_symbols + 1, span), (0, 1))
         return buffer, np.int64(buffer.ctypes.data)
 
     return encode_all
@@ -138,11 +93,30 @@ def _encode_all(kind: str, dtype: str, logs: bool) -> Any:
 
 @cache
 def table_builder(kind: str, dtype: str, logs: bool) -> Any:
-    """`(initial, transition, emission, n_cells, span) -> (tables, address)`."""
-    name = _name("tables", kind, dtype, logs)
-    _BODIES[name] = lambda: _encode_all(kind, dtype, logs)
+    """`(initial, transition, emission, (n_cells, span, n_elements)) -> (tables, address)`."""
+    name = name_body(lambda: _encode(kind, dtype, logs), "tables", kind, dtype, logs)
 
-    def build_tables(initial: Any, transition: Any, emission: Any, n_cells: int, span: int) -> Any:
-        return _body(name, (initial, transition, emission, n_cells, span))
+    def build_tables(initial: Any, transition: Any, emission: Any, form: Any) -> Any:
+        return call_body(name, (initial, transition, emission, form))
 
     return compiled(build_tables, variant=name)
+
+
+@cache
+def _loop(function: Any, variant: str) -> Any:
+    name = name_body(lambda: function, function.__name__, variant)
+
+    def loop(count: int, *arguments: Any) -> None:
+        pointers = calling.as_pointers(arguments)
+        for index in range(count):
+            call_body(name, (index,) + pointers)  # noqa: RUF005
+
+    return compiled(loop, variant=name)
+
+
+def for_each(function: Any, count: int, *arguments: Any, variant: str = "") -> None:
+    """Call `function(index, *arguments)` for `count` indices, on numbers and contiguous arrays.
+
+    `variant` tells closures of one function apart.
+    """
+    _loop(function, variant)(count, *arguments)

@@ -15,9 +15,9 @@ from hmrnn_core.kernels.job import Job
 # A frame is an int64 array: the fields of a `Job`, then these.
 SWEEP, N_TASKS, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 3)
 _FRAME_SIZE = ROW_SIZE + 1
-_WEIGHTED, _WEIGHTS, _TABLES, _SCORES, _PARTIAL, _SCRATCH, _PARTIAL_SIZE = map(
-    Job._fields.index,
-    ("weighted", "weights", "tables", "scores", "partial", "scratch", "partial_size"),
+_PARTIAL_SIZE = Job._fields.index("partial_size")
+AGAIN, _WEIGHTED, _WEIGHTS, _CODES, _TABLES, _SCORES, _PARTIAL, _SCRATCH = range(
+    Job._fields.index("again"), len(Job._fields)
 )
 
 # What `run` returns, added up.
@@ -69,12 +69,27 @@ def verdict(scores: Any) -> int:
     return found
 
 
+@inline
+def _add_counts(partial: Any, row: int, initial: Any, transition: Any, emission: Any) -> None:
+    k, n_symbols = emission.shape
+    for i in range(k):
+        initial[i] += partial[i]
+    for i in range(len(transition)):
+        for j in range(k):
+            transition[i, j] += partial[(1 + i) * row + j]
+    for block in range(0, n_symbols, 8):  # in blocks, because this transposes
+        for i in range(k):
+            for symbol in range(block, min(block + 8, n_symbols)):
+                emission[i, symbol] += partial[(2 + k + symbol) * row + i]
+
+
 @compiled
 def run(
     template: Any,
     memory: Any,
     pool: int,
     tables: int,
+    codes: int,
     weights: int,
     scores: Any,
     initial: Any,
@@ -83,34 +98,29 @@ def run(
 ) -> int:
     """Run the frame `template`, fill in its segments' `scores`, and add any counts to the arrays.
 
-    `memory` holds every task's partial counts, then every task's scratch.
-    `pool`, `tables` and `weights` are addresses; the first and last may be 0 for none.
+    `memory` holds every task's partial counts, then every task's scratch. The next four are
+    addresses, or 0 for none. Returns the `verdict`; doubtful segments are left out of the counts.
     """
-    n_tasks, size, row = template[N_TASKS], template[_PARTIAL_SIZE], template[ROW_SIZE]
-    frame = np.empty(_FRAME_SIZE, np.int64)
-    for i in range(_FRAME_SIZE):
-        frame[i] = template[i]
-    frame[_WEIGHTED], frame[_WEIGHTS], frame[_TABLES] = weights != 0, weights, tables
+    n_tasks, size = template[N_TASKS], template[_PARTIAL_SIZE]
+    frame = template.copy()
+    frame[_WEIGHTED], frame[_WEIGHTS] = weights != 0, weights
+    frame[_TABLES], frame[_CODES] = tables, codes
     frame[_SCORES], frame[_PARTIAL] = scores.ctypes.data, memory.ctypes.data
     frame[_SCRATCH] = frame[_PARTIAL] + 8 * n_tasks * size
     address = np.int64(frame.ctypes.data)
-    if pool:
-        calling.call(pool, address, n_tasks)
-    else:
-        for task in range(n_tasks):
-            calling.call(frame[SWEEP], address, task)
+    while True:
+        if pool:
+            calling.call(pool, address, n_tasks)
+        else:
+            for task in range(n_tasks):
+                calling.call(frame[SWEEP], address, task)
+        found = verdict(scores)
+        if frame[AGAIN] or not (size and found & DOUBTFUL):
+            break
+        frame[AGAIN] = 1
     for task in range(1, n_tasks):
         for i in range(size):
             memory[i] += memory[np.uint64(task * size + i)]
     if size:
-        k, n_symbols = emission.shape
-        for i in range(k):
-            initial[i] += memory[i]
-            for j in range(k):
-                transition[i, j] += memory[(1 + i) * row + j]
-        for block in range(0, n_symbols, 8):  # in blocks, because this transposes
-            for i in range(k):
-                for symbol in range(block, min(block + 8, n_symbols)):
-                    emission[i, symbol] += memory[(2 + k + symbol) * row + i]
-    frame[0] = 0  # keeps the frame alive until here
-    return verdict(scores)
+        _add_counts(memory, template[ROW_SIZE], initial, transition, emission)
+    return found

@@ -1,12 +1,13 @@
 """The CPU as a machine: the operations on lanes that the shared kernels are written in.
 
     real(x), wide(x), integer(x)    convert to the machine's dtype, to float64, to int64
-    add, mul, fma, where, minimum, maximum, nearest, exp, log      lane by lane
+    add, mul, fma, where, minimum, maximum, absolute, nearest, exp, log    lane by lane
     exponent(x), inverse_power(x), power_of_two(n)    floor(log2 |x|), 2 ** -that, 2 ** n
     lane(), sum_lanes(x), max_lanes(x), uniform(x)    across the lanes
     view_of(pointer, offset), onward(view, cells)     address memory in cells
     load, store, load_where, store_where, element     move cells, or one element to all lanes
     gather, scatter, scatter_add, deposit, permute    address memory lane by lane
+    put(pointer, index, x)                            store what every lane agrees on
     sync()                                            let each lane see the others' stores
 
 Python's operators work on lanes too.
@@ -107,13 +108,17 @@ def machine(dtype: str, width: int) -> Namespace:
         pointer[index] += vector.first_lane(vector.sum_lanes(wide(x)))
 
     @inline
+    def put(pointer: Pointer, index: int, x: Value) -> None:
+        pointer[index] = vector.first_lane(x)
+
+    @inline
     def sync() -> None:
         """The lanes of a register already move in step."""
 
     return Namespace(
-        *(add, mul, onward, element, deposit, sync, *_elementary(dtype)),
+        *(add, mul, onward, element, deposit, put, sync, *_elementary(dtype)),
         *(vector.fma, vector.where, vector.minimum, vector.maximum, vector.nearest),
-        *(vector.sum_lanes, vector.max_lanes, vector.permute),
+        *(vector.absolute, vector.sum_lanes, vector.max_lanes, vector.permute),
         *(memory.gather, memory.scatter, memory.scatter_add),
         **memory.contiguous(width),
         dtype=dtype,

@@ -35,17 +35,6 @@ def advance(pointer: types.CPointer, offset: types.Integer) -> Any:
 
 
 @primitive
-def data_of(array: types.Array) -> Any:
-    """A pointer to an array's first element. The caller must keep the array alive."""
-
-    def emit(builder: Any, value: Any) -> Any:
-        context = builder.numba_context
-        return context.make_array(array)(context, builder, value).data
-
-    return types.CPointer(array.dtype), emit
-
-
-@primitive
 def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any:
     """`pointer[offset + index]` in each lane."""
     vector = Vector(pointer.dtype, index.width)

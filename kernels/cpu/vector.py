@@ -200,6 +200,7 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 
 fma = _lanewise("fma", _llvm_function("llvm.fmuladd"))
+absolute = _lanewise("absolute", _llvm_function("llvm.fabs"))
 nearest = _lanewise("nearest", _llvm_function("llvm.rint"))
 # These two return their second operand if either is NaN.
 maximum = _lanewise("maximum", _keep_first_if(">"))

@@ -5,11 +5,11 @@ import numpy as np
 from hmrnn_core.kernels.cpu import threads
 from hmrnn_core.kernels.cpu.machine import register_bytes
 from hmrnn_core.kernels.job import Arithmetic, Shape, Source
+from hmrnn_core.plan import Kind
+from hmrnn_core.results import Array
 
 FIRST_TRY: Arithmetic = "scaled"
 MOST_STATES_IN_LANES = 8  # half as many when all lanes but one would be idle
-# float32's rounding builds up in a chain that hardly mixes, so longer ones get float64.
-LONGEST_IN_FLOAT32 = 10_000
 # Work is steps * (K + 2) ** 2. This much takes about 10 us, which repays waking a thread.
 WORK_PER_THREAD = 200_000
 # Chunks: the shortest sequence that repays them, their least and most steps, and a probe's.
@@ -19,7 +19,6 @@ CHUNK_STEPS = (512, 4096)
 PROBE_STEPS = (128, 256)
 # The history of a window should stay in the cache, but recomputing it costs a third of a pass.
 WINDOW_BYTES = 2**23
-WINDOW_STEPS = (128, 4096)
 
 
 def count_threads(n_steps: int, n_states: int) -> int:
@@ -28,17 +27,17 @@ def count_threads(n_steps: int, n_states: int) -> int:
     return min(wanted, threads.available()) if wanted > 1 else 1
 
 
-def choose_dtype(asked: str, arithmetic: Arithmetic, longest: int) -> str:
-    return asked if arithmetic == "scaled" and longest <= LONGEST_IN_FLOAT32 else "float64"
-
-
-def choose_shape(n_states: int, dtype: str, arithmetic: Arithmetic, per_thread: float) -> Shape:
+def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     """The shape for `per_thread` segments that can be swept side by side on each thread."""
-    width = register_bytes() // np.dtype(dtype).itemsize
-    if arithmetic == "extended":  # bound by arithmetic, not by loads: blocks would gain nothing
+    n_states, width = kind.model.n_states, register_bytes() // np.dtype(dtype).itemsize
+    if (
+        kind.arithmetic == "extended"
+    ):  # bound by arithmetic, not by loads: blocks would gain nothing
         return Shape("rows", width, rows=1, cells=0)
     if n_states <= MOST_STATES_IN_LANES // (2 if per_thread < 2 else 1):
         return Shape("lanes", width, rows=1, cells=n_states)
+    if kind.model.chain != "shared":
+        return Shape("rows", width, rows=1, cells=0)
     block_rows = register_bytes() // 8  # CPUs with wider registers have twice as many, too
     cells = -(-n_states // width)
     if per_thread < block_rows / 2:
@@ -50,31 +49,34 @@ def choose_shape(n_states: int, dtype: str, arithmetic: Arithmetic, per_thread: 
     return Shape("rows", width, 16, 0, block_rows, 2, block_rows)
 
 
-def choose_source(shape: Shape, n_symbols: int) -> Source:
-    if not n_symbols:
-        return "density"
-    return "few_symbols" if shape.layout == "lanes" and n_symbols < shape.width else "symbols"
-
-
 def side_by_side(shape: Shape) -> int:
     """Segments that one thread needs to run at full speed."""
     return shape.width if shape.layout == "lanes" else shape.block_rows
 
 
-def choose_fill(shape: Shape, n_segments: int, n_threads: int) -> int:
-    """Segments in a group: as many as fit, unless that leaves a thread short."""
-    unit = side_by_side(shape)
-    return min(shape.slots, -(-n_segments // (n_threads * unit)) * unit)
+def choose(kind: Kind, dtype: str, lengths: Array) -> tuple[Shape, Source, int, int]:
+    """See `Plan.choose`."""
+    shape = choose_shape(kind, dtype, lengths.sum() / lengths.max() / kind.workers)
+    in_lanes, n_symbols, unit = shape.layout == "lanes", kind.model.n_symbols, side_by_side(shape)
+    source: Source = "few_symbols" if in_lanes and n_symbols < shape.width else "symbols"
+    # Groups are as full as they can be without leaving a thread short.
+    fill = min(shape.slots, -(-lengths.size // (kind.workers * unit)) * unit)
+    slack = 65_536 if in_lanes else 8  # an idle lane costs only memory; an idle row costs time
+    return shape, source if n_symbols else "density", fill, slack
 
 
-def choose_slack(shape: Shape) -> int:
-    """Idle steps that a short segment may spend in a group. An idle lane costs only memory."""
-    return 65_536 if shape.layout == "lanes" else 8
+def count_lanes(kind: Kind, dtype: str) -> int:
+    """Segments that it takes to keep every lane of every thread busy."""
+    return side_by_side(choose_shape(kind, dtype, np.inf)) * int(kind.workers)
 
 
-def choose_window(tile_bytes: int, longest: int) -> int:
-    least, most = WINDOW_STEPS
-    return min(longest, most, max(least, WINDOW_BYTES // tile_bytes))
+def find_long(kind: Kind, dtype: str, lengths: Array) -> Array:
+    """Which sequences would still be running long after the others have ended."""
+    share = lengths.sum() / count_lanes(kind, dtype)
+    long = lengths >= max(SHORTEST_CHUNKED, IMBALANCE * share)
+    if kind.call == "viterbi" and long.any():  # there is no guessing its seams
+        return long & transfers_pay(kind, dtype, lengths[long])
+    return long & (kind.call != "track")  # its bound on the error does not cross seams
 
 
 def choose_chunks(n_steps: int, capacity: int) -> tuple[int, int]:
@@ -84,7 +86,8 @@ def choose_chunks(n_steps: int, capacity: int) -> tuple[int, int]:
     return chunk, min(max(chunk // 4, PROBE_STEPS[0]), PROBE_STEPS[1])
 
 
-def transfers_pay(shape: Shape, n_states: int, n_threads: int, abreast: float) -> bool:
-    """Whether K more forward sweeps in chunks beat sweeping `abreast` sequences whole."""
-    gain = n_threads * (shape.width if shape.layout == "lanes" else 2) / abreast
-    return (n_states + 3) / 4 < gain
+def transfers_pay(kind: Kind, dtype: str, lengths: Array) -> bool:
+    """Whether K more forward sweeps in chunks beat sweeping these sequences whole."""
+    shape = choose_shape(kind, dtype, np.inf)
+    lanes = kind.workers * (shape.width if shape.layout == "lanes" else 2)
+    return bool((kind.model.n_states + 3) / 4 < lanes * lengths.max() / lengths.sum())

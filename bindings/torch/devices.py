@@ -1,0 +1,146 @@
+"""The two engines behind one interface, on tensors that have been checked."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hmrnn_core.batch import Batch, Codes, Weights
+from hmrnn_core.cpu import engine, parameters
+from hmrnn_core.distributions import first_entry
+from hmrnn_core.kernels.cpu.compile import for_each
+from hmrnn_core.kernels.job import Arrays, Call
+from hmrnn_core.kernels.scans import are_alike, are_logs
+from hmrnn_core.results import Array
+
+DTYPES = {torch.float64: "float64", torch.float32: "float32"}
+_MEND = "a log-probability is finite, or -inf for a structural zero"
+
+# Scores in float64, counts in float64, and whether every score is known to be finite.
+Outcome = tuple[Tensor, tuple[Tensor, ...], bool]
+
+
+def packed(tensor: Tensor) -> Tensor:
+    """`tensor` as a kernel can read it: contiguous, and with memory that holds its values."""
+    tensor = tensor.resolve_neg().contiguous()
+    return tensor if tensor.data_ptr() else torch.zeros_like(tensor)  # autograd's implicit zeros
+
+
+def _refuse(name: str, logs: Array, place: str = "") -> None:
+    wrong = ~(logs < np.inf)
+    if wrong.any():
+        raise ValueError(f"{first_entry(name, logs, wrong)}{place}; {_MEND}")
+
+
+def _explain(n: int, length: int, arrays: Arrays) -> None:
+    """Raise if a NaN or +inf is why sequence n scores NaN."""
+    density = arrays.density[n, :length].numpy(force=True)
+    for t, state in np.argwhere(~(density < np.inf))[:1]:
+        raise ValueError(
+            f"log_density is {density[t, state]} at sequence {n}, step {t}, state {state}; "
+            f"{_MEND}, and 0 in every state for a missing observation"
+        )
+    if arrays.moves is not None:
+        moves = arrays.moves[n if arrays.moves_stride else 0].numpy(force=True)
+        _refuse("log_initial", arrays.initial[n].numpy(force=True), f" for sequence {n}")
+        _refuse(
+            "log_transition",
+            moves[: length - 1] if len(moves) > 1 else moves[0],
+            f" for sequence {n}",
+        )
+
+
+class Cpu:
+    checks = True  # whether bad values can be reported
+
+    def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
+        """Shared log-parameters as `run` takes them."""
+        start, moves, symbols = (
+            tensor.numpy(force=True).astype(np.float64, order="C")
+            for tensor in (initial, transition, emission)
+        )
+        if not are_logs(start, moves, symbols):
+            _refuse("log_initial", start)
+            _refuse("log_transition", moves)
+            _refuse("log_emission", symbols)
+        return parameters.Parameters(start, moves, symbols, DTYPES[initial.dtype], True)
+
+    def run(
+        self,
+        call: Call,
+        given: Any,
+        batch: Batch,
+        codes: Codes | None,
+        weights: Tensor | None,
+        arrays: Arrays | None,
+    ) -> Outcome:
+        shares = None
+        if weights is not None:
+            shares = Weights(weights.numpy(force=True).astype(np.float64), rescale=call == "counts")
+        scores, counts, finite = engine.run(call, given, batch, codes, shares, arrays)
+        if not finite and np.isnan(scores).any():
+            n = int(np.argmax(np.isnan(scores)))
+            if arrays:
+                _explain(n, int(batch.lengths[n]), arrays)
+            raise ValueError(
+                f"every path through sequence {n} has a log-probability below -1e17, where nothing "
+                "tells them apart; mask with -inf, or with a smaller number such as -1e9"
+            )
+        return torch.from_numpy(scores), tuple(map(torch.from_numpy, counts)), finite
+
+    def reweigh(self, counts: Any, weights: Tensor, job: Any, arrays: Arrays | None) -> Any:
+        """The counts of `job` under `weights`, given those under weights of 1."""
+        values = weights.numpy(force=True)
+        if not are_alike(values):
+            return self.run("counts", *job, weights, arrays)[1]
+        return (
+            counts if values.size == 0 or values[0] == 1 else [c * float(values[0]) for c in counts]
+        )
+
+    def for_each(self, function: Any, n_rows: int, *arguments: Any) -> None:
+        """Run `function(index, team, *arguments)` with a team of indices for each row."""
+        given = (a.numpy(force=True) if isinstance(a, Tensor) else a for a in arguments)
+        for_each(function, n_rows, 1, *given)
+
+
+class Cuda:
+    """Nothing here waits for the GPU, so bad values give NaN."""
+
+    def __init__(self, device: torch.device) -> None:
+        from hmrnn_core.cuda import engine, gpu, parameters  # these need numba-cuda
+
+        self._device, self._engine, self._gpu, self._parameters = device, engine, gpu, parameters
+
+    @property
+    def checks(self) -> bool:
+        return not self._gpu.is_capturing()
+
+    def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
+        start, moves, symbols = (
+            packed(tensor.detach()) for tensor in (initial, transition, emission)
+        )
+        return self._parameters.Parameters(start, moves, symbols, DTYPES[initial.dtype], True)
+
+    def run(self, *arguments: Any) -> Outcome:
+        return *self._engine.run(self._device, *arguments), False
+
+    def reweigh(self, counts: Any, weights: Tensor, job: Any, arrays: Arrays | None) -> Any:
+        if not len(weights):
+            return counts
+        scaled = [count * weights[0] for count in counts]
+        if len(weights) == 1 or weights.stride(0) == 0:
+            return scaled
+        differ = (weights != weights[0]).any()
+        fresh = self.run("counts", *job, weights, arrays, differ)[1]
+        return [torch.where(differ, *pair) for pair in zip(fresh, scaled, strict=True)]
+
+    def for_each(self, function: Any, n_rows: int, *arguments: Any) -> None:
+        team = 32
+        self._gpu.for_each(function, n_rows * team, team, *arguments)
+
+
+@cache
+def engine_for(device: torch.device) -> Cpu | Cuda:
+    return Cpu() if device.type == "cpu" else Cuda(device)

@@ -1,0 +1,144 @@
+"""What each kind of sweep computes from plain tensors. derivatives.py ties the kinds together.
+
+The inputs begin with `initial`, (N or 1, K); `moves`, (N or 1, T - 1 or 1, K, K); and `density`,
+(N, T, K). "The three" below are tensors of those shapes, and `weights` is (N,).
+
+    kind              further inputs                       outputs
+    value                                                  log-likelihoods
+    filter                                                 log-likelihoods, predicted, filtered
+    smooth                                                 smoothed
+    viterbi                                                log-probabilities, paths
+    gradient          weights                              the three
+    curvature         weights, three tangents              the three, log-likelihoods' tangents
+    filter_tangent    three tangents                       the tangents of filter's outputs
+    filter_gradient   weights, by_predicted, by_filtered   the three
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hmrnn_core.bindings.torch import devices, symbols
+from hmrnn_core.kernels.job import Arrays, Call, Chain
+from hmrnn_core.plan import Model
+
+SUMMING = ("gradient", "curvature", "filter_gradient")  # kinds whose outputs begin with the three
+PLAIN = ("value", "filter", "smooth", "viterbi")
+_CALLS: dict[str, Call] = {
+    "value": "score",
+    "filter": "filter",
+    "smooth": "smooth",
+    "viterbi": "viterbi",
+    "gradient": "counts",
+    "curvature": "counts",
+    "filter_tangent": "filter",
+    "filter_gradient": "filter_gradient",
+}
+
+
+def allocate_outputs(kind: str, inputs: list[Tensor]) -> list[Tensor]:
+    """Tensors of the shapes that `evaluate` returns."""
+    initial, moves, density = (tensor.new_empty(tensor.shape) for tensor in inputs[:3])
+    scores = density.new_empty(density.shape[0])
+    if kind in SUMMING:
+        return [initial, moves, density, scores][: 4 if kind == "curvature" else 3]
+    if kind == "viterbi":
+        return [scores, density.new_empty(density.shape[:2], dtype=torch.int64)]
+    if kind in ("filter", "filter_tangent"):
+        return [scores, density, torch.empty_like(density)]
+    return [scores if kind == "value" else density]
+
+
+def _choose_chain(kind: str, initial: Tensor, moves: Tensor, n: int) -> Chain:
+    if moves.shape[1] > 1:
+        return "by_both" if len(moves) == n else "by_step"
+    shared = len(initial) == len(moves) == 1 and kind in (*PLAIN, "gradient")
+    return "shared" if shared else "by_sequence"
+
+
+def _by_sequence(values: Tensor, like: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (like.ndim - 1))
+
+
+class _Sweep:
+    """One kind's run of the kernels."""
+
+    def __init__(self, kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> None:
+        self.kind, self.inputs = kind, inputs
+        initial, moves, density, *self.rest = map(devices.packed, inputs)
+        self.n, self.width, k = density.shape
+        self.engine = devices.engine_for(density.device)
+        self.batch = symbols.batch_for(lengths, self.n, self.width)
+        self.chain, self.arrays = _choose_chain(kind, initial, moves, self.n), Arrays(density)
+        if self.chain == "shared":
+            self.parameters = self.engine.share(initial[0], moves[0, 0], initial.new_empty(k, 0))
+            return
+        tangent = kind in ("curvature", "filter_tangent")
+        self.parameters = Model(devices.DTYPES[density.dtype], k, 0, self.chain, tangent)
+        stride = moves[0].numel() if len(moves) > 1 else 0
+        self.give(initial=initial.expand(self.n, k).contiguous(), moves=moves, moves_stride=stride)
+        if tangent:
+            start, along, emitted = self.rest[-3:]
+            start = start.expand(self.n, k).contiguous()
+            self.give(initial_tangent=start, moves_tangent=along, density_tangent=emitted)
+
+    def give(self, **arrays: Any) -> None:
+        self.arrays = self.arrays._replace(**arrays)
+
+    def blank(self, *shape: int, padding: int = 0, dtype: torch.dtype | None = None) -> Tensor:
+        """A tensor by sequence for the kernels to fill, which they do only at real steps."""
+        density, full = self.arrays.density, self.batch.n_steps == self.n * self.width > 0
+        tensor: Tensor = density.new_empty((self.n, *shape), dtype=dtype)
+        return tensor if full else tensor.fill_(padding)
+
+    def run(self, weights: Tensor | None = None) -> devices.Outcome:
+        return self.engine.run(
+            _CALLS[self.kind], self.parameters, self.batch, None, weights, self.arrays
+        )
+
+    def states(self) -> list[Tensor]:
+        """The outputs of the kinds that sum nothing."""
+        _, width, k = self.arrays.density.shape
+        if self.kind == "viterbi":
+            results = [self.blank(width, padding=-1, dtype=torch.int64)]
+        else:
+            results = [
+                self.blank(width, k) for _ in range({"value": 0, "smooth": 1}.get(self.kind, 2))
+            ]
+        self.give(**dict(zip(("results", "predictions"), results[::-1], strict=False)))
+        scores, _, finite = self.run()
+        if not finite:
+            for result in results:
+                lost = _by_sequence(~scores.isfinite(), result)
+                result.masked_fill_(lost, -1 if self.kind == "viterbi" else torch.nan)
+        return (
+            results if self.kind == "smooth" else [scores.to(self.arrays.density.dtype), *results]
+        )
+
+    def gradients(self) -> list[Tensor]:
+        """The outputs of the kinds that do."""
+        (initial, moves, density), weights = self.inputs[:3], self.rest[0]
+        self.give(results=self.blank(*density.shape[1:]))
+        if self.chain != "shared":
+            self.give(initial_counts=self.blank(initial.shape[1]))
+        if self.chain in ("by_sequence", "by_both"):
+            self.give(move_counts=self.blank(*moves.shape[1:]))
+        fed = self.kind == "filter_gradient"
+        if fed:
+            self.give(by_predicted=self.rest[1], by_filtered=self.rest[2])
+        scores, summed, _ = self.run(weights)
+        own = self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results
+        outputs = []
+        for place, (counts, like) in enumerate(zip(own, (initial, moves, density), strict=True)):
+            if counts is None:
+                counts = summed[place].reshape(like.shape).to(like.dtype, copy=True)
+            elif not fed:
+                counts *= _by_sequence(weights, counts)
+            outputs.append(counts if len(counts) == len(like) else counts.sum(0, keepdim=True))
+        return [*outputs, scores.to(density.dtype)] if self.kind == "curvature" else outputs
+
+
+def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
+    sweep = _Sweep(kind, lengths, inputs)
+    return sweep.gradients() if kind in SUMMING else sweep.states()

@@ -1,0 +1,110 @@
+"""Every kind of sweep as one operator, for `torch.compile`, and one autograd Function.
+
+An operator alone would give zero in forward mode without a word, and a Function with a rule for
+that mode cannot be compiled. Both take their derivatives from derivatives.py.
+"""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from hmrnn_core.bindings.torch import derivatives, evaluation
+from hmrnn_core.bindings.torch.symbols import with_batch_axis
+
+
+def is_transformed() -> bool:
+    """Whether `torch.func` or forward mode is at work. torch has no public way to ask."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+@torch.library.custom_op("hmrnn::sweep", mutates_args=())
+def operator(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
+    return evaluation.evaluate(kind, lengths, inputs)
+
+
+@operator.register_fake
+def _(kind: str, _: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
+    return evaluation.allocate_outputs(kind, inputs)
+
+
+def _save(ctx: Any, kind: str, lengths: Tensor | None, inputs: Any, outputs: Any) -> Any:
+    ctx.kind, ctx.n_inputs = kind, len(inputs)
+    saved = lengths, *inputs, *(outputs if kind in evaluation.PLAIN else ())
+    ctx.save_for_backward(*saved)
+    return saved
+
+
+def _follow(rule: Any, run: Any, ctx: Any, given: Any) -> Any:
+    lengths, *saved = ctx.saved_tensors
+    return rule(
+        partial(run, lengths), ctx.kind, saved[: ctx.n_inputs], saved[ctx.n_inputs :], given
+    )
+
+
+def _run_operator(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+    return operator(kind, lengths, list(inputs))
+
+
+operator.register_autograd(
+    lambda ctx, cotangents: (
+        None,
+        None,
+        list(_follow(derivatives.pull_back, _run_operator, ctx, cotangents)),
+    ),
+    setup_context=lambda ctx, inputs, output: _save(ctx, *inputs, output),
+)
+
+
+class Sweep(torch.autograd.Function):
+    @staticmethod
+    def forward(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+        return tuple(_run_operator(lengths, kind, *inputs))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, outputs: Any) -> None:
+        lengths, kind, *tensors = inputs
+        ctx.save_for_forward(*_save(ctx, kind, lengths, tensors, outputs))
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor) -> Any:
+        return None, None, *_follow(derivatives.pull_back, Sweep.apply, ctx, cotangents)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+        return tuple(_follow(derivatives.push_forward, Sweep.apply, ctx, tangents[2:]))
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+        """The mapped axis joins that of the sequences."""
+        size = info.batch_size
+        stacks = [with_batch_axis(*pair, size) for pair in zip(inputs, axes[2:], strict=True)]
+        counts = None if lengths is None else with_batch_axis(lengths, axes[0], size)
+        n, moves = stacks[2].shape[1], stacks[1]
+        if moves.shape[1] < n and moves.shape[2] > 1:  # joining would take N x T x K x K
+            each = [
+                Sweep.apply(
+                    None if counts is None else counts[i], kind, *(stack[i] for stack in stacks)
+                )
+                for i in range(size)
+            ]
+            return tuple(map(torch.stack, zip(*each, strict=True))), 0
+        joined = [stack.expand(size, n, *stack.shape[2:]).flatten(0, 1) for stack in stacks]
+        for place in (0, 1):  # what every sequence shares can stay shared
+            if kind in evaluation.PLAIN and axes[2 + place] is None and len(inputs[place]) == 1:
+                joined[place] = inputs[place]
+        outputs = Sweep.apply(None if counts is None else counts.flatten(), kind, *joined)
+        outputs = [output.unflatten(0, (size, n)) for output in outputs]
+        for place in (0, 1):
+            if kind in evaluation.SUMMING and stacks[place].shape[1] != n:
+                outputs[place] = outputs[place].sum(1, keepdim=True)
+        return tuple(outputs), 0
+
+
+def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Any:
+    """The outputs of `kind`, differentiable in whatever mode torch is in."""
+    if torch.compiler.is_compiling() and not is_transformed():
+        return _run_operator(lengths, kind, *inputs)
+    return Sweep.apply(lengths, kind, *inputs)

@@ -1,0 +1,128 @@
+"""Observations as tensors of codes, and their emissions as log-densities."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hmrnn_core.batch import Batch, Codes, batch_of, unpadded_batch
+from hmrnn_core.bindings.torch import devices
+from hmrnn_core.kernels.job import MISSING_CODE
+from hmrnn_core.kernels.packing import SPARE_CODES
+from hmrnn_core.observations import as_numbers, lengths_within
+from hmrnn_core.sequences import Sequences
+
+
+def on_host(given: Any) -> Any:
+    """A tensor as an array; anything else as it is."""
+    if not isinstance(given, Tensor):
+        return given
+    return (given.float() if given.dtype == torch.bfloat16 else given).numpy(force=True)
+
+
+def batch_for(lengths: Any, n_sequences: int, width: int) -> Batch:
+    """The batch of a padded tensor, with `lengths` checked."""
+    if lengths is None:
+        return unpadded_batch(n_sequences, width)
+    return batch_of(lengths_within(on_host(lengths), np.full(n_sequences, width)), width)
+
+
+def real_steps(batch: Batch, device: torch.device) -> Tensor:
+    """Where the steps that are not padding are in a flattened (N, T) tensor."""
+    key = "real steps", device
+    if key not in batch.cache:
+        inside = np.arange(batch.width or batch.longest) < batch.lengths[:, None]
+        with torch.inference_mode(False):
+            batch.cache[key] = torch.from_numpy(np.flatnonzero(inside)).to(device)
+    found: Tensor = batch.cache[key]
+    return found
+
+
+def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
+    data = Sequences._of_padded(as_numbers(on_host(observations), "observations"), batch)
+    data._check_symbols(n_symbols)
+    return data
+
+
+def _flat_codes(observations: Tensor, batch: Batch, n_symbols: int) -> Tensor:
+    """The codes of the real steps. Where no error can be raised, a bad one is n_symbols + 1."""
+    values = observations.flatten()
+    if batch.n_steps < len(values):
+        values = values[real_steps(batch, values.device)]
+    codes = values.double().nan_to_num(-1.0, -2.0, -2.0) + 1
+    valid = (codes >= 0) & (codes <= n_symbols) & (codes == codes.floor())
+    if devices.engine_for(values.device).checks and not valid.all():
+        _checked(observations, batch, n_symbols)  # raises
+    return codes.where(valid, n_symbols + 1).int()
+
+
+def pack(observations: Tensor, batch: Batch, n_symbols: int) -> Codes:
+    """Checked codes, on the observations' device."""
+    if isinstance(devices.engine_for(observations.device), devices.Cpu):
+        return _checked(observations, batch, n_symbols)._codes
+    return Codes(functional.pad(_flat_codes(observations, batch, n_symbols), (0, SPARE_CODES)))
+
+
+def pad_codes(flat: Tensor, batch: Batch, width: int) -> Tensor:
+    """Codes that follow each other as an (N, T) tensor."""
+    flat = flat[: batch.n_steps].long()
+    if batch.n_steps < batch.size * width:
+        padding = flat.new_full((batch.size * width,), MISSING_CODE)
+        flat = padding.index_copy_(0, real_steps(batch, flat.device), flat)
+    return flat.view(batch.size, width)
+
+
+@torch.library.custom_op("hmrnn::codes", mutates_args=())
+def codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
+    """The (N, T) codes of an (N, T) tensor of symbols."""
+    batch = batch_for(lengths, *observations.shape)
+    return pad_codes(_flat_codes(observations, batch, n_symbols), batch, observations.shape[1])
+
+
+@codes_of_tensor.register_fake
+def _(observations: Tensor, _: Tensor | None, __: int) -> Tensor:
+    return observations.new_empty(observations.shape, dtype=torch.int64)
+
+
+def with_batch_axis(tensor: Tensor, axis: int | None, size: int) -> Tensor:
+    """For a vmap rule: `tensor` with the mapped axis first, repeated if it has none."""
+    return tensor.expand(size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
+
+
+@codes_of_tensor.register_vmap
+def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Any:
+    stacked = with_batch_axis(observations, axes[0], info.batch_size)
+    if lengths is not None:
+        lengths = with_batch_axis(lengths, axes[1], info.batch_size).flatten()
+    return codes_of_tensor(stacked.flatten(0, 1), lengths, n_symbols).view(stacked.shape), 0
+
+
+def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
+    """The (N, T) codes of sequences that are already packed."""
+    width = batch.longest if batch.width is None else batch.width
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        # What is made while tracing or transforming cannot be kept.
+        steps, flat = torch.arange(width), torch.as_tensor(codes.flat)
+        inside = steps < torch.as_tensor(batch.lengths)[:, None]
+        at = (torch.as_tensor(batch.offsets)[:-1, None] + steps) * inside
+        return (flat[at] * inside).to(device, torch.int64)
+    key = "padded", device
+    if key not in codes.cache:
+        with torch.inference_mode(False):
+            codes.cache[key] = pad_codes(torch.as_tensor(codes.flat, device=device), batch, width)
+    found: Tensor = codes.cache[key]
+    return found
+
+
+def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:
+    """The (N, T, K) log-densities of `codes` under a (K, C) or (N, K, C) `log_emission`.
+
+    The table is float64 so that its gradient, a sum over every step, is too.
+    """
+    table = functional.pad(log_emission.double().mT, (0, 0, 1, 0))
+    table = functional.pad(table, (0, 0, 0, 1), value=torch.nan)
+    if table.ndim == 3:
+        codes = codes + table.shape[1] * torch.arange(len(table), device=codes.device)[:, None]
+    return functional.embedding(codes, table.flatten(0, -2)).to(log_emission.dtype)

@@ -1,0 +1,1 @@
+"""Choosing and running kernels on the CPU."""

@@ -1,0 +1,88 @@
+"""Run a call on the CPU: fast for every sequence, then exactly for those that need it."""
+
+import math
+
+import numpy as np
+
+from hmrnn_core import plan
+from hmrnn_core.batch import Batch, Codes, Weights
+from hmrnn_core.cpu import strategy
+from hmrnn_core.cpu.chunks import Chunks
+from hmrnn_core.cpu.launch import Launch
+from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.kernels.arithmetic import FLOOR
+from hmrnn_core.kernels.cpu.launch import DOUBTFUL
+from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
+from hmrnn_core.plan import Kind, Model, Request
+from hmrnn_core.results import Array
+from hmrnn_core.schedule import Schedule
+
+CountArrays = tuple[Array, Array, Array]
+_NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
+
+
+class Plan(plan.Plan):
+    def find_long(self, lengths: Array) -> Array:
+        return strategy.find_long(self.kind, self.dtype, lengths)
+
+    def in_chunks(self, sequences: Array) -> Chunks:
+        return Chunks(self, sequences)
+
+    def choose(self, lengths: Array) -> tuple[Shape, Source, int, int]:
+        return strategy.choose(self.kind, self.dtype, lengths)
+
+    def bind(self, spec: Spec, schedule: Schedule) -> Launch:
+        return Launch(self, spec, schedule)
+
+
+def _mixes(parameters: Parameters | None, batch: Batch) -> bool:
+    """Whether the bound from the transition matrix is likely to be tight enough.
+
+    This only picks a kernel. The kernel itself checks the bound.
+    """
+    if parameters is None:
+        return False
+    model = parameters.model
+    floor = FLOOR[plan.choose_dtype(model.dtype, "scaled", batch.longest)]
+    return parameters.log_spread < math.log(floor**-0.45 / (model.n_states * (batch.longest + 1)))
+
+
+def run(
+    call: Call,
+    parameters: Parameters | Model,
+    batch: Batch,
+    codes: Codes | None,
+    weights: Weights | None = None,
+    arrays: Arrays | None = None,
+) -> tuple[Array, CountArrays, bool]:
+    """Each sequence's score, the counts if `call` sums any, and whether every score is finite.
+
+    A varying chain is in `arrays`, and `parameters` only describes it.
+    A score is NaN only if a parameter or a log-density is NaN or +inf.
+    """
+    shared, model = (
+        (None, parameters) if isinstance(parameters, Model) else (parameters, parameters.model)
+    )
+    if call in plan.WITHOUT_MIXING and not _mixes(shared, batch):
+        call = plan.WITHOUT_MIXING[call]
+    arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY
+    kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
+    fast = batch.cache.get(kind)
+    if fast is None:
+        fast = batch.cache[kind] = Plan(batch, Kind(*kind))  # type: ignore[arg-type]
+    scores, counts, shapes = np.zeros(batch.size), _NO_COUNTS, fast.count_shapes
+    if shapes:
+        counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])
+    request = Request(shared, codes, scores, counts, weights.shares if weights else None, arrays)
+    verdict = 0
+    for part in fast.parts:
+        verdict |= part(request)
+    if verdict & DOUBTFUL and arithmetic == "scaled":
+        exact = Plan(
+            batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
+        )
+        verdict = exact.parts[0](request, again=True)
+    if weights:
+        for array in counts:
+            array *= weights.scale
+    return scores, counts, not verdict

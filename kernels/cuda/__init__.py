@@ -1,0 +1,1 @@
+"""The CUDA machine, on which a lane is a thread and a task is a block."""

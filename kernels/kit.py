@@ -1,0 +1,97 @@
+"""The parts that a sweep is put together from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmrnn_core.kernels import arithmetic, lanes, rows
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.tangents import with_tangents
+from hmrnn_core.kernels.workspace import sizing
+
+
+class Kit(NamedTuple):
+    m: Namespace  # the machine
+    numbers: Namespace  # the arithmetic
+    layout: Namespace  # that of lanes.py or rows.py, with the functions below
+
+
+def _places(spec: Spec, own: Namespace) -> list[Any]:
+    """Where a row's things are."""
+    stride = sizing(spec).pitch
+
+    @inline
+    def pitch(job: Job) -> int:
+        return stride(job.n_cells)
+
+    @inline
+    def length(job: Job, group: Group, row: int) -> Value:
+        return own.each(job.lengths, group.first, row)
+
+    @inline
+    def opens(job: Job, group: Group, row: int) -> Value:
+        return own.each(job.opens, group.first, row)
+
+    @inline
+    def segment(job: Job, group: Group, row: int) -> Value:
+        return own.each(job.segments, group.first, row)
+
+    @inline
+    def step(job: Job, group: Group, row: int, t: int) -> Value:
+        """Step t's place among the steps of the caller's arrays."""
+        return own.each(job.origins, group.first, row) + t
+
+    @inline
+    def link_at(job: Job, group: Group, row: int, plane: int) -> Value:
+        return (segment(job, group, row) + plane * job.n_segments) * own.states(job)
+
+    return [pitch, length, opens, segment, step, link_at]
+
+
+def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespace) -> list[Any]:
+    real, tangent = np.dtype(spec.dtype).type, spec.tangent
+    never, always, nought = real(-np.inf), real(np.inf), real(0)
+
+    @inline
+    def clear(view: View, n_cells: int) -> None:
+        for cell in range(n_cells):
+            numbers.store(view, cell, numbers.zero())
+
+    @inline
+    def row_sum(job: Job, view: View, first: int) -> Number:
+        total = numbers.load(view, first)
+        for j in range(1, own.cells(job)):
+            total = numbers.add(total, numbers.load(view, first + j))
+        return own.across(total)
+
+    @inline
+    def shift_of_logs(job: Job, logs: Pointer, at: Value, n_vectors: int, active: Value) -> Value:
+        """The largest of some vectors of logs; 0 if that is -inf, and +inf if any is NaN."""
+        peak = m.real(never)
+        for i in range(n_vectors):
+            for j in range(own.cells(job)):
+                x = own.read(job, logs, at + i * own.states(job), j, active, never)
+                peak = m.maximum(m.minimum(x, always), peak)
+        peak = own.peak(peak)
+        return m.where(peak > never, peak, nought)
+
+    @inline
+    def read_logs(job: Job, logs: Pointer, tangents: Pointer, handle: Any, cell: int) -> Number:
+        """A cell of a vector of logs, as numbers. `handle` is its place, activity and shift."""
+        at, active, shift = handle
+        x = own.read(job, logs, at, cell, active, never) - shift
+        if tangent:
+            return numbers.from_log(x, own.read(job, tangents, at, cell, active, nought))
+        return numbers.from_log(x)
+
+    return [clear, row_sum, shift_of_logs, read_logs]
+
+
+def assemble(spec: Spec, m: Namespace) -> Kit:
+    numbers = arithmetic.build(spec.arithmetic, m, spec.dtype)
+    if spec.tangent:
+        numbers = with_tangents(m, numbers)
+    layout = (lanes if spec.shape.layout == "lanes" else rows).layout(spec, m, numbers)
+    layout.extend(*_places(spec, layout), *_rows_of_numbers(spec, m, numbers, layout))
+    return Kit(m, numbers, layout)

@@ -1,0 +1,94 @@
+"""Pairs (value, tangent), which make any sweep differentiate itself along a direction.
+
+With them the recurrence yields the derivative of its results, and the gradient yields a
+Hessian-vector product. What leaves the sweep, through `plain` and `log`, is the tangent.
+"""
+
+from hmrnn_core.kernels.arithmetic import paired_memory
+from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
+
+
+def with_tangents(m: Namespace, base: Namespace) -> Namespace:
+    """The arithmetic of pairs of `base`'s numbers."""
+
+    @inline
+    def zero() -> Number:
+        return base.zero(), base.zero()
+
+    @inline
+    def add(a: Number, b: Number) -> Number:
+        return base.add(a[0], b[0]), base.add(a[1], b[1])
+
+    @inline
+    def mul(a: Number, b: Number) -> Number:
+        return base.mul(a[0], b[0]), base.fma(a[1], b[0], base.mul(a[0], b[1]))
+
+    @inline
+    def fma(a: Number, b: Number, c: Number) -> Number:
+        return base.fma(a[0], b[0], c[0]), base.fma(a[1], b[0], base.fma(a[0], b[1], c[1]))
+
+    @inline
+    def tidy(a: Number) -> Number:
+        return base.tidy(a[0]), base.tidy(a[1])
+
+    @inline
+    def block(h1: Number, emitted: Number) -> Number:
+        return tidy(mul(h1, emitted))
+
+    @inline
+    def carry(h3: Number, h1: Number, emitted: Number) -> Number:
+        return base.carry(h3[0], h1[0], emitted[0]), h3[1]
+
+    @inline
+    def as_move(a: Number) -> Number:
+        return base.as_move(a[0]), a[1]
+
+    @inline
+    def across(a: Number) -> Number:
+        return base.across(a[0]), base.across(a[1])
+
+    @inline
+    def select(flag: Value, a: Number, b: Number) -> Number:
+        return base.select(flag, a[0], b[0]), base.select(flag, a[1], b[1])
+
+    @inline
+    def varied(value: Number, slope: Value) -> Number:
+        """The number whose log has the tangent `slope`."""
+        return value, base.mul(value, base.lift(slope))
+
+    @inline
+    def log(a: Number) -> Value:
+        return base.plain(base.mul(a[1], base.reciprocal(a[0])))
+
+    @inline
+    def rescale(total: Number) -> tuple[Number, Value]:
+        """The scale also cancels the total's tangent, which would grow until it drowned the rest."""
+        slope = log(total)
+        return varied(base.rescale(total[0])[0], -slope), slope
+
+    @inline
+    def reciprocal(a: Number) -> Number:
+        return varied(base.reciprocal(a[0]), -log(a))
+
+    @inline
+    def from_log(x: Value, slope: Value) -> Number:
+        return varied(base.from_log(x), slope)
+
+    @inline
+    def lift(x: Value) -> Number:
+        return base.lift(x), base.zero()
+
+    @inline
+    def plain(a: Number) -> Value:
+        return base.plain(a[1])
+
+    @inline
+    def size(a: Number) -> Value:
+        return base.size(a[0])
+
+    return Namespace(
+        *(zero, add, mul, fma, tidy, block, carry, as_move, across, select, log, rescale),
+        *(reciprocal, from_log, lift, plain, size),
+        **paired_memory(base, m.width),
+        unit=1.0,
+    )
