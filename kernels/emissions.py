@@ -57,7 +57,8 @@ def _tallied_symbols(spec: Spec, kit: Kit) -> Namespace:
     @inline
     def prepare(job: Job, work: Work) -> None:
         if counts:
-            layout.clear(work.symbols, job.n_codes * layout.cells(job))
+            for code in range(job.n_codes):
+                layout.clear(job, work.symbols, code * layout.cells(job))
 
     @inline
     def count(job: Job, work: Work, _: int, code: Value) -> None:

@@ -54,9 +54,9 @@ def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespac
     never, always, nought = real(-np.inf), real(np.inf), real(0)
 
     @inline
-    def clear(view: View, n_cells: int) -> None:
-        for cell in range(n_cells):
-            numbers.store(view, cell, numbers.zero())
+    def clear(job: Job, view: View, first: int) -> None:
+        for j in range(own.cells(job)):
+            numbers.store(view, first + j, numbers.zero())
 
     @inline
     def row_sum(job: Job, view: View, first: int) -> Number:

@@ -1,6 +1,7 @@
 """The layout for few states: each lane sweeps a sequence of its own.
 
 The number of states is a constant, so loops over states unroll and a step stays in registers.
+That needs each helper to know its loops' lengths itself, not from an argument.
 rows.py offers the same functions; their docstrings are here.
 """
 
@@ -13,6 +14,7 @@ from hmrnn_core.kernels.workspace import Work
 def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     """The lanes layout."""
     k = spec.shape.cells
+    holds_matrix = 3 * k * k <= m.registers  # beside `pairs` and the rest
 
     @inline
     def states(_: Job) -> int:
@@ -93,9 +95,11 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def prepare(job: Job, work: Work) -> None:
         """Once for each task with a shared chain."""
-        for j in range(k):
+        for j in range(k if holds_matrix else 0):
             for i in range(k):
-                numbers.store(work.matrix, j * k + i, parameter(job, tables.forward_at(k) + j * k + i))
+                numbers.store(
+                    work.matrix, j * k + i, parameter(job, tables.forward_at(k) + j * k + i)
+                )
 
     @inline
     def sums(work: Work) -> tuple[View, View]:
@@ -110,13 +114,19 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         return work.history, m.onward(work.history, k)
 
     @inline
-    def product(_: Job, work: Work, __: int, back: bool, source: View, target: View) -> None:
+    def move(job: Job, work: Work, cell: int) -> Number:
+        if holds_matrix:
+            return numbers.load(work.matrix, cell)
+        return parameter(job, tables.forward_at(k) + cell)
+
+    @inline
+    def product(job: Job, work: Work, _: int, back: bool, source: View, target: View) -> None:
         """target = source @ the shared transition matrix, transposed if `back`."""
         row, column = (k, 1) if back else (1, k)
         for j in range(k):
-            total = numbers.mul(numbers.load(source, 0), numbers.load(work.matrix, j * column))
+            total = numbers.mul(numbers.load(source, 0), move(job, work, j * column))
             for i in range(1, k):
-                entry = numbers.load(work.matrix, i * row + j * column)
+                entry = move(job, work, i * row + j * column)
                 total = numbers.fma(numbers.load(source, i), entry, total)
             numbers.store(target, j, total)
 

@@ -18,10 +18,9 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
 
     @inline
     def forget(job: Job, work: Work) -> None:
-        n_cells = layout.cells(job)
-        layout.clear(work.starts, n_cells)
-        for j in range(n_cells):
-            layout.clear(m.onward(work.pairs, j * n_cells * span * parts), n_cells * span)
+        layout.clear(job, work.starts, 0)
+        for i in range(layout.cells(job) * span):
+            layout.clear(job, work.pairs, i * layout.cells(job))
 
     @inline
     def prepare(job: Job, work: Work) -> None:

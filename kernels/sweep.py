@@ -72,7 +72,7 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
                 closing = numbers.select(score == score, closing, numbers.zero())
             numbers.store(work.closing, row, closing)
         if fed:  # tracking has used it
-            layout.clear(work.message, layout.cells(job))
+            layout.clear(job, work.message, 0)
 
     @inline
     def total(work: Work, at: int) -> Value:
@@ -125,8 +125,9 @@ def build(spec: Spec, m: Namespace) -> Any:
     most_terms = 0 if exact else TERMS_PER_FLUSH  # an exact sweep may skip its last group
 
     @inline
-    def copy(source: View, start: int, target: View, place: int, n_cells: int) -> None:
-        for cell in range(n_cells):
+    def copy(job: Job, group: Group, source: View, start: int, target: View, place: int) -> None:
+        """Copy a tile."""
+        for cell in range(layout.rows(group) * layout.pitch(job)):
             numbers.store(target, place + cell, numbers.load(source, start + cell))
 
     @inline
@@ -136,8 +137,9 @@ def build(spec: Spec, m: Namespace) -> Any:
         for cell in range(job.partial_size // width):
             m.store(m.view_of(job.partial, totals), cell, m.wide(0))
         m.sync()
-        layout.clear(work.filtered, most_rows * stride)  # products also read rows that are unused
-        layout.clear(work.pulled, most_rows * stride)
+        for row in range(most_rows):  # products also read rows that are unused
+            layout.clear(job, work.filtered, row * stride)
+            layout.clear(job, work.pulled, row * stride)
         chain.prepare(job, work)
         source.prepare(job, work)
         terms, last = 0, job.tasks[task + 1] - 1
@@ -158,10 +160,10 @@ def build(spec: Spec, m: Namespace) -> Any:
                 for turn in range(2 * top + 1):
                     window = top - abs(top - turn)
                     if turn < top:
-                        copy(work.filtered, 0, work.checkpoints, window * tile, tile)
+                        copy(job, group, work.filtered, 0, work.checkpoints, window * tile)
                     elif turn > top:
-                        copy(work.checkpoints, window * tile, work.filtered, 0, tile)
-                    copy(work.filtered, 0, work.history, 0, tile)
+                        copy(job, group, work.checkpoints, window * tile, work.filtered, 0)
+                    copy(job, group, work.filtered, 0, work.history, 0)
                     start = window * job.window
                     stop = min(start + job.window, group.longest)
                     forward(job, work, group, start, stop, turn <= top)

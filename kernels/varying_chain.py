@@ -17,7 +17,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
     """The chain in `job.initial` and `job.moves`."""
     m, numbers, layout = kit
     steady, summed = spec.chain == "by_sequence", spec.chain == "by_step"
-    counts, span, parts = spec.counts, spec.shape.span, spec.parts
+    counts, span = spec.counts, spec.shape.span
     weighs = spec.call == "counts"  # the filter's gradient has its weight in the message
     never = np.dtype(spec.dtype).type(-np.inf)
 
@@ -49,8 +49,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             fill(job, work, group, 1)
             if counts:
                 for i in range(layout.states(job)):
-                    row = m.onward(work.pairs, i * layout.cells(job) * parts)
-                    layout.clear(row, layout.cells(job))
+                    layout.clear(job, work.pairs, i * layout.cells(job))
 
     @inline
     def load(job: Job, work: Work, group: Group, t: int) -> Value:

@@ -10,7 +10,7 @@
     put(pointer, index, x)                            store what every lane agrees on
     sync()                                            let each lane see the others' stores
 
-Python's operators work on lanes too.
+Python's operators work on lanes too. `registers` is how many cells a lane has registers for.
 """
 
 import math
@@ -18,18 +18,15 @@ from functools import cache
 
 import numpy as np
 from numba import types
-from numba.core.registry import cpu_target
 
 from hmrnn_core.kernels.cpu import memory, vector
 from hmrnn_core.kernels.cpu.vector import Vector, reinterpret
 from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, inline
 
 
-@cache
 def register_bytes() -> int:
     """The size of a cell for the CPU that Numba compiles for. LLVM splits it on narrower ones."""
-    _, name, features = cpu_target.target_context.codegen().magic_tuple()
-    return 64 if "+avx512f" in features and name not in ("generic", "haswell") else 32
+    return 64 if vector.has_feature("avx512f") else 32
 
 
 def _elementary(dtype: str) -> list[object]:
@@ -122,6 +119,7 @@ def machine(dtype: str, width: int) -> Namespace:
         *(memory.gather, memory.scatter, memory.scatter_add),
         **memory.contiguous(width),
         dtype=dtype,
+        registers=register_bytes() // 2,
         width=width,
         real=real,
         wide=wide,

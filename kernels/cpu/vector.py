@@ -5,14 +5,22 @@ A scalar that meets a vector is converted to the vector's element type and repea
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 I32 = ir.IntType(32)
+
+
+@cache
+def has_feature(feature: str) -> bool:
+    """Whether the CPU that Numba compiles for has an instruction set."""
+    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class Vector(types.Type):
@@ -245,9 +253,25 @@ def reinterpret(x: Vector) -> Any:
 
 @primitive
 def permute(table: Vector, index: Vector) -> Any:
-    """`table[index]` in each lane. LLVM turns this into one instruction where there is one."""
+    """`table[index]` in each lane."""
+    bits = table.dtype.bitwidth
 
     def emit(builder: Any, values: Any, indices: Any) -> Any:
+        if has_feature("avx512f"):
+            wide = convert(
+                builder, indices, index, Vector(getattr(types, f"int{bits}"), table.width)
+            )
+            name = f"llvm.x86.avx512.permvar.{'df' if bits == 64 else 'sf'}.512"
+            return call_llvm(builder, name, table.llvm, values, wide)
+        if has_feature("avx2"):  # this moves halves of a float64
+            halves = ir.VectorType(ir.FloatType(), 8)
+            if bits == 64:
+                doubled = shuffle(builder, builder.add(indices, indices), [0, 0, 1, 1, 2, 2, 3, 3])
+                indices = builder.add(doubled, doubled.type([0, 1] * 4))
+            moved = call_llvm(
+                builder, "llvm.x86.avx2.permps", halves, builder.bitcast(values, halves), indices
+            )
+            return builder.bitcast(moved, table.llvm)
         result = table.llvm(ir.Undefined)
         for lane in range(table.width):
             picked = builder.extract_element(values, builder.extract_element(indices, I32(lane)))

@@ -147,4 +147,6 @@ class Kernel:
         device, handle = where
         with cuda.gpus[device]:
             kernel, stream = self._compiled or self._compile(), _stream(handle, device)
-            kernel[max(n_blocks, LEAST_BLOCKS), self.width, stream, RESERVED_BYTES + shared_bytes](arguments)
+            kernel[max(n_blocks, LEAST_BLOCKS), self.width, stream, RESERVED_BYTES + shared_bytes](
+                arguments
+            )

@@ -183,6 +183,7 @@ def machine(dtype: str, width: int) -> Namespace:
         *(view_of, onward, load, store, load_where, store_where, element),
         *(gather, scatter, put, deposit, *_elementary(dtype)),
         dtype=dtype,
+        registers=255,
         width=width,
         lane=thread,
         sum_lanes=device.reduction(add, real, width),
