@@ -26,6 +26,8 @@ def address(array: Any) -> int:
 
 def interleave(flat: Array, schedule: Schedule) -> Array:
     """The codes as `schedule` reads them."""
+    if not schedule.packed_size:
+        return flat
     packed = np.zeros(schedule.packed_size, np.int32)
     given = schedule.slots, schedule.groups, schedule.starts, schedule.lengths
     for_each(packing.interleave, len(schedule.groups), 1, *given, flat, packed)
@@ -42,6 +44,7 @@ class Launch:
         self._memory = n_tasks * (scratch_bytes // 8 + sizes.partial_size)
         check_fits(8 * self._memory, "the sweep")
         self._schedule, self._format = schedule, format_for(spec, sizes)
+        self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         self._fixed = schedule.arrays(tasks, plan.batch.room(spec.call))
         rest = [0] * (len(Job._fields) - _GIVEN.start)
@@ -49,10 +52,8 @@ class Launch:
         self._frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])
 
     def _pack(self, codes: Codes) -> int:
-        if not self._schedule.packed_size:
-            return address(codes.flat)
         packed = interleave(codes.flat, self._schedule)
-        return int(codes.cache.setdefault(self._schedule, (packed, address(packed)))[1])
+        return int(codes.cache.setdefault(self._packing, (packed, address(packed)))[1])
 
     def __call__(self, request: Request, links: Array | None = None, again: bool = False) -> int:
         parameters, codes, scores, counts, weights, arrays, _ = request
@@ -62,7 +63,7 @@ class Launch:
             frame = frame.copy()
             frame[_GIVEN] = [*map(address, given), stride, address(links), again]
         if codes:
-            found = codes.cache.get(self._schedule)
+            found = codes.cache.get(self._packing)
             packed = found[1] if found else self._pack(codes)
         tables = parameters.tables(self._format) if parameters else 0
         shares = 0 if weights is None else address(weights)

@@ -54,7 +54,7 @@ class Launch:
         key = self._device, schedule if schedule.packed_size else None
         if key not in codes.cache:
             if not isinstance(flat, Tensor):
-                packed = gpu.upload(self._device, interleave(flat, schedule) if key[1] else flat)
+                packed = gpu.upload(self._device, interleave(flat, schedule))
             elif key[1]:
                 packed, team = flat.new_zeros(schedule.packed_size), min(schedule.longest, 256)
                 given = schedule.slots, self._fixed[1], self._starts, self._fixed[2], flat, packed
