@@ -16,15 +16,7 @@ from bench import markdown, plot, report, results
 from bench.adapters import NUMPY, OTHERS, TORCH
 from bench.answers import TOLERANCE
 from bench.measure import measure_all
-from bench.workloads import WORKLOADS, Workload
-
-
-def shape(text: str) -> Workload:
-    sizes = text.split(",")
-    if len(sizes) != 4 or not all(size.isdecimal() and int(size) > 0 for size in sizes):
-        raise argparse.ArgumentTypeError(f"expected four positive integers K,C,N,T, got {text!r}")
-    n_states, n_symbols, n_sequences, n_steps = map(int, sizes)
-    return Workload(text, n_states, n_symbols, n_sequences, n_steps)
+from bench.workloads import WORKLOADS, shape
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,8 @@
 """Checking a pass's answer before it is timed."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from bench.adapters import numba_loop
@@ -25,13 +28,24 @@ def reference(problem: Problem) -> Answer:
 
 def check(answer: Answer, expected: Answer, dtype: str) -> float:
     """Return the largest relative error, or raise if it is beyond the dtype's tolerance."""
-    log_likelihood, *counts = (np.asarray(part, dtype=np.float64) for part in answer)
+    log_likelihood, *counts = answer
+    return check_parts(PARTS, (_on_host(log_likelihood).sum(), *counts), expected, dtype)
+
+
+def check_parts(
+    names: Iterable[str], parts: Iterable[Any], expected: Iterable[Any], dtype: str
+) -> float:
+    """As `check`, for any named arrays."""
     worst = 0.0
-    for name, got, want in zip(PARTS, (log_likelihood.sum(), *counts), expected, strict=True):
-        if got.shape != np.shape(want):
-            raise WrongAnswerError(f"{name}: shape {got.shape}, expected {np.shape(want)}")
+    for name, got, want in zip(names, map(_on_host, parts), map(_on_host, expected), strict=True):
+        if got.shape != want.shape:
+            raise WrongAnswerError(f"{name}: shape {got.shape}, expected {want.shape}")
         error = float(np.abs(got - want).max() / max(np.abs(want).max(), 1.0))
         if not error <= TOLERANCE[dtype]:
             raise WrongAnswerError(f"{name} off by {error:.1e}")
         worst = max(worst, error)
     return worst
+
+
+def _on_host(part: Any) -> np.ndarray:
+    return np.asarray(part.detach().cpu() if hasattr(part, "detach") else part, dtype=np.float64)

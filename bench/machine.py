@@ -30,7 +30,7 @@ def describe(distributions: Iterable[str]) -> dict[str, str]:
     return {
         "date": date.today().isoformat(),
         "cpu": _cpu_name(),
-        "threads": str(_usable_cores()),
+        "threads": str(usable_cores()),
         "versions": ", ".join([f"python {platform.python_version()}", *versions]),
         "settings": " ".join(settings) or "none",
     }
@@ -49,7 +49,7 @@ def _cpu_name() -> str:
     return found[1].strip() if found else platform.processor() or platform.machine()
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
+ABSENT = "-"
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> str:
@@ -36,9 +37,10 @@ def conditions(machine: Mapping[str, str]) -> str:
     ).format_map(machine)
 
 
-def publish(path: Path, *blocks: str) -> None:
-    """Print a report and save it."""
+def publish(path: Path | None, *blocks: str) -> None:
+    """Print a report and, given a path, save it."""
     text = "\n\n".join(blocks)
     print(text)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text + "\n")
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")

@@ -5,44 +5,66 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench import answers, machine
 from bench.adapters import Adapter
-from bench.adapters.interface import Answer, UnsuitedError
+from bench.adapters.interface import Answer, Pass, UnsuitedError
 from bench.isolation import fresh_process
 from bench.timing import time_call
-from bench.workloads import Workload
+from bench.workloads import Problem, Workload
 
 Row = dict[str, Any]
+
+
+class Ready(NamedTuple):
+    """A pass that has run once."""
+
+    run: Pass
+    answer: Answer
+    prepare_s: float
+    first_call_s: float  # includes compiling, or loading from a compile cache
+
+
+def warm_up(adapter: Adapter, problem: Problem, **options: Any) -> Ready:
+    prepare = adapter.load()
+    start = perf_counter()
+    run = prepare(problem, **options)
+    prepared = perf_counter()
+    answer = run()
+    return Ready(run, answer, prepared - start, perf_counter() - prepared)
+
+
+def check_and_time(ready: Ready, dtype: str, expected: Answer, seconds: float) -> Row:
+    answers.check(ready.answer, expected, dtype)
+    timing = time_call(ready.run, seconds)
+    return {
+        "status": "ok",
+        "error": answers.check(ready.run(), expected, dtype),  # no call may leave state behind
+        "prepare_s": ready.prepare_s,
+        "first_call_s": ready.first_call_s,
+        **timing._asdict(),
+    }
+
+
+def untimed(error: Exception) -> Row:
+    """The outcome for the exception being handled. An unforeseen one has its traceback printed."""
+    if isinstance(error, UnsuitedError):
+        return {"status": "skipped", "reason": str(error)}
+    if isinstance(error, answers.WrongAnswerError):
+        return {"status": "wrong", "reason": str(error)}
+    traceback.print_exc()
+    return {"status": "failed", "reason": repr(error)[:300]}
 
 
 def measure(
     adapter: Adapter, workload: Workload, dtype: str, expected: Answer, seconds: float
 ) -> Row:
-    """One outcome: `ok` with its times, or `skipped` or `wrong` with the reason."""
-    problem = workload.draw(dtype)
+    """One outcome: `ok` with its times, or `skipped`, `wrong` or `failed` with the reason."""
     try:
-        prepare = adapter.load()
-        start = perf_counter()
-        run = prepare(problem)
-        prepared = perf_counter()
-        answer = run()
-        first_call = perf_counter() - prepared
-        answers.check(answer, expected, dtype)
-        timing = time_call(run, seconds)
-        error = answers.check(run(), expected, dtype)  # no call may leave state for the next
-    except UnsuitedError as reason:
-        return {"status": "skipped", "reason": str(reason)}
-    except answers.WrongAnswerError as reason:
-        return {"status": "wrong", "reason": str(reason)}
-    return {
-        "status": "ok",
-        "error": error,
-        "prepare_s": prepared - start,
-        "first_call_s": first_call,  # includes compiling, or loading from a compile cache
-        **timing._asdict(),
-    }
+        return check_and_time(warm_up(adapter, workload.draw(dtype)), dtype, expected, seconds)
+    except Exception as error:
+        return untimed(error)
 
 
 def measure_all(
@@ -68,5 +90,4 @@ def _outcomes(
                 job = process.submit(measure, adapter, workload, dtype, answer, seconds)
                 yield workload, job.result()
             except Exception as error:  # one library's crash must not cost the others' results
-                traceback.print_exc()
-                yield workload, {"status": "failed", "reason": repr(error)}
+                yield workload, untimed(error)

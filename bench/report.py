@@ -5,8 +5,6 @@ import pandas as pd
 from bench import markdown
 from bench.adapters import NUMPY, TORCH
 
-ABSENT = "-"
-
 
 def torch_allowance(pass_seconds: float) -> float:
     """The most that forward and backward through torch may cost, given the bare pass."""
@@ -45,7 +43,7 @@ def _comparison(rows: pd.DataFrame) -> dict[str, str]:
         "N x T": f"{shape.n_sequences:,} x {shape.n_steps:,}",
     } | dict.fromkeys(
         ("hmrnn", "Fastest peer", "Ratio", "First floor", "Goal", "Through torch", "Allowance"),
-        ABSENT,
+        markdown.ABSENT,
     )
     if NUMPY.name not in timed.index:
         return line

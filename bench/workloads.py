@@ -1,5 +1,6 @@
 """The shapes that are timed, and the model and data drawn for each."""
 
+import argparse
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,6 +42,15 @@ class Workload:
             random.dirichlet(symbols, self.n_states).astype(dtype),
             random.integers(self.n_symbols, size=(self.n_sequences, self.n_steps)),
         )
+
+
+def shape(text: str) -> Workload:
+    """A command line's K,C,N,T."""
+    sizes = text.split(",")
+    if len(sizes) != 4 or not all(size.isdecimal() and int(size) > 0 for size in sizes):
+        raise argparse.ArgumentTypeError(f"expected four positive integers K,C,N,T, got {text!r}")
+    n_states, n_symbols, n_sequences, n_steps = map(int, sizes)
+    return Workload(text, n_states, n_symbols, n_sequences, n_steps)
 
 
 WORKLOADS = {

@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import Literal, NamedTuple
 
 from bench.adapters.interface import Pass, UnsuitedError
-from bench.workloads import Problem
 
 
 class Adapter(NamedTuple):
@@ -15,7 +14,7 @@ class Adapter(NamedTuple):
     distributions: tuple[str, ...]  # whose versions are recorded
     function: str = "prepare"
 
-    def load(self) -> Callable[[Problem], Pass]:
+    def load(self) -> Callable[..., Pass]:
         """Import the function that does the untimed set-up and returns the pass to time."""
         try:
             module = import_module(f"{__name__}.{self.module}")

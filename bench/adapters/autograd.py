@@ -8,11 +8,13 @@ from torch import Tensor
 from bench.adapters.interface import Answer, Pass
 from bench.workloads import Problem
 
+Score = Callable[[Tensor, Tensor, Tensor], Tensor]
 
-def gradient_pass(problem: Problem, score: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Pass:
+
+def gradient_pass(problem: Problem, score: Score, device: str = "cpu") -> Pass:
     """Forward and backward of `score`: the gradient in a log-parameter is its expected count."""
     initial, transition, emission = (
-        torch.from_numpy(probabilities).log().requires_grad_()
+        torch.from_numpy(probabilities).to(device).log().requires_grad_()
         for probabilities in problem.parameters
     )
 

@@ -1,14 +1,12 @@
 """dynamax under `jit` and `vmap`, two ways: its smoother, and the gradient of its filter."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_smoother
 from jax import Array
 
 from bench.adapters.interface import Answer, Pass, require_transitions
+from bench.adapters.jitted import jitted_pass
 from bench.workloads import Problem
 
 OVER_SEQUENCES = (None, None, 0)
@@ -16,11 +14,11 @@ OVER_SEQUENCES = (None, None, 0)
 
 def prepare_e_step(problem: Problem) -> Pass:
     require_transitions(problem)
-    return _compiled(_e_step, problem)
+    return jitted_pass(_e_step, problem)
 
 
 def prepare_gradient(problem: Problem) -> Pass:
-    return _compiled(_gradient, problem)
+    return jitted_pass(_gradient, problem)
 
 
 def _e_step(initial: Array, transition: Array, emission: Array, symbols: Array) -> Answer:
@@ -44,16 +42,3 @@ def _gradient(initial: Array, transition: Array, emission: Array, symbols: Array
 
     total, slopes = jax.value_and_grad(score, (0, 1, 2))(initial, transition, jnp.log(emission))
     return total, initial * slopes[0], transition * slopes[1], slopes[2]
-
-
-def _compiled(function: Callable[..., Answer], problem: Problem) -> Pass:
-    jax.config.update("jax_enable_x64", bool(problem.initial.dtype == np.float64))
-    arrays = [*map(jnp.asarray, problem.parameters), jnp.asarray(problem.observations, jnp.int32)]
-    jitted = jax.jit(function)
-
-    def run() -> Answer:
-        answer = jitted(*arrays)
-        answer[0].block_until_ready()  # the outputs of one computation are ready together
-        return answer
-
-    return run

@@ -7,11 +7,12 @@ from bench.workloads import Problem
 from hmrnn_core.bindings import torch as hmm
 
 
-def prepare(problem: Problem) -> Pass:
+def prepare(problem: Problem, device: str = "cpu") -> Pass:
     data = hmrnn.Sequences(problem.observations)
     return gradient_pass(
         problem,
         lambda initial, transition, emission: hmm.log_likelihood(
             initial, transition, emission, data
         ),
+        device,
     )

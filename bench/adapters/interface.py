@@ -13,6 +13,8 @@ Pass = Callable[[], Answer]
 MAX_BYTES = 4e9
 # A Python loop costs tens of microseconds a round, so more rounds than this take many seconds.
 MAX_PYTHON_ROUNDS = 100_000
+# On a GPU, up to so many states or symbols, sums beat a matrix product and atomic additions.
+FEW = 16
 
 
 class UnsuitedError(Exception):
@@ -24,10 +26,10 @@ def limit_python_loop(rounds: int, over: str) -> None:
         raise UnsuitedError(f"would loop in Python over {rounds:,} {over}")
 
 
-def limit_pair_arrays(problem: Problem, copies: int) -> None:
+def limit_pair_arrays(problem: Problem, copies: int, most_bytes: float = MAX_BYTES) -> None:
     """Decline if `copies` arrays of N x T x K x K would be too large."""
     needed = copies * problem.observations.size * problem.transition.nbytes
-    if needed > MAX_BYTES:
+    if needed > most_bytes:
         raise UnsuitedError(f"would need about {needed / 1e9:.0f} GB of N x T x K x K arrays")
 
 

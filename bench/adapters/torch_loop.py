@@ -1,26 +1,63 @@
 """The scaled forward recursion as a Python loop over batched torch operations, with autograd."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from bench.adapters.autograd import gradient_pass, look_up
-from bench.adapters.interface import Pass, limit_python_loop, require_transitions
+from bench.adapters.interface import FEW, Pass, limit_python_loop, require_transitions
+from bench.recursion import Product, Steps, advance
 from bench.workloads import Problem
 
+# Compiling takes time in proportion to the steps unrolled, so the loop is compiled in blocks.
+BLOCK_STEPS = 7
 
-def prepare(problem: Problem) -> Pass:
+# From the first step's joint, the transition matrix and the later densities: each step's scale.
+Loop = Callable[[Tensor, Tensor, Steps], list[Tensor]]
+
+
+def eager_loop(joint: Tensor, transition: Tensor, densities: Steps) -> list[Tensor]:
+    return advance(joint, [transition] * len(densities), densities).scales
+
+
+def compiled_loop(n_states: int, backend: str) -> Loop:
+    product: Product = _fusable_product if n_states <= FEW else torch.mm
+
+    @torch.compile(backend=backend, fullgraph=True, dynamic=False)
+    def block(joint: Tensor, transition: Tensor, densities: Steps) -> tuple[Tensor, list[Tensor]]:
+        forward = advance(joint, [transition] * len(densities), densities, product)
+        return forward.joint, forward.scales[:-1]
+
+    def loop(joint: Tensor, transition: Tensor, densities: Steps) -> list[Tensor]:
+        scales, end = [], len(densities) - len(densities) % BLOCK_STEPS
+        for start in range(0, end, BLOCK_STEPS):
+            joint, more = block(joint, transition, densities[start : start + BLOCK_STEPS])
+            scales += more
+        return scales + eager_loop(joint, transition, densities[end:])
+
+    return loop
+
+
+def _fusable_product(state: Tensor, transition: Tensor) -> Tensor:
+    return (state[:, :, None] * transition).sum(1)
+
+
+def prepare(
+    problem: Problem, device: str = "cpu", loop: Loop = eager_loop, one_hot: bool = False
+) -> Pass:
+    """With `one_hot`, emissions are selected by a matrix product and not by index."""
     require_transitions(problem)
     limit_python_loop(problem.observations.shape[1], "steps")
-    symbols = torch.from_numpy(problem.observations).T.contiguous()
+    symbols = torch.from_numpy(problem.observations).to(device).T.contiguous()
+    select: Callable[[Tensor], Tensor] = partial(look_up, symbols=symbols)
+    if one_hot:
+        identity = torch.from_numpy(problem.emission).new_ones(problem.emission.shape[1]).diag()
+        select = partial(torch.nn.functional.linear, identity.to(device)[symbols])
 
     def score(log_initial: Tensor, log_transition: Tensor, log_emission: Tensor) -> Tensor:
-        transition = log_transition.exp()
-        first, *rest = look_up(log_emission.exp(), symbols).unbind()
-        joint = log_initial.exp() * first
-        scales = [joint.sum(1, keepdim=True)]
-        for density in rest:
-            joint = ((joint / scales[-1]) @ transition) * density
-            scales.append(joint.sum(1, keepdim=True))
-        return torch.stack(scales).log()
+        first, *rest = select(log_emission.exp()).unbind()
+        return torch.stack(loop(log_initial.exp() * first, log_transition.exp(), rest)).log()
 
-    return gradient_pass(problem, score)
+    return gradient_pass(problem, score, device)
