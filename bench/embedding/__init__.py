@@ -1,0 +1,1 @@
+"""`python -m bench.embedding`: the calls that let other networks feed an HMM and read from it."""
