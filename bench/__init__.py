@@ -1,1 +1,1 @@
-"""Benchmarks: `python -m bench`, `python -m bench.training` and `python -m bench.memory`."""
+"""Benchmarks: `python -m bench`, and likewise bench.training, .memory, .embedding and .gpu."""

@@ -1,0 +1,1 @@
+"""`python -m bench.gpu`. Beyond the library's own needs it uses only pytest, xdist and JAX."""
