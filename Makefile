@@ -4,10 +4,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: test demo bench lint
+.PHONY: test test-cuda demo bench lint
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest -n 2
+
+test-cuda: $(VENV)/dev.stamp
+	$(BIN)/python -m pytest -n 2 tests/cuda
 
 demo: $(VENV)/dev.stamp
 	$(BIN)/python examples/demo.py
@@ -26,7 +29,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/dev.stamp: pyproject.toml setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[cuda,dev]'
 	touch $@
 
 $(VENV)/peers.stamp: bench/requirements.txt $(VENV)/dev.stamp
