@@ -17,9 +17,9 @@ def first_entry(name: str, array: Array, wrong: Array) -> str:
     return f"{name}[{', '.join(map(str, index))}] is {array[index]}"
 
 
-def without_underflow(probabilities: Array, dtype: DTypeLike) -> Array:
+def without_underflow(probabilities: Array, dtype: Any) -> Array:
     """`probabilities`, with none so small that `dtype` would make it a structural zero."""
-    least = float(np.finfo(np.dtype(dtype)).smallest_subnormal)
+    least = float(np.finfo(dtype).smallest_subnormal)
     return np.where(probabilities > 0, np.maximum(probabilities, least), probabilities)
 
 

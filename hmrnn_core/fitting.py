@@ -129,8 +129,9 @@ def _total(scores: Array, weights: Array | None) -> float:
     return float(np.add.reduce(scores))
 
 
-def _check_observed(data: Sequences) -> None:
-    seen = data._codes.flat[: data._batch.n_steps] != MISSING_CODE
+def _check_observed(data: Sequences, has_start: bool) -> None:
+    """With nothing but missing observations, a random start would pass for a fit."""
+    seen = (data._codes.flat[: data._batch.n_steps] != MISSING_CODE) | has_start
     if data.weights is not None:
         seen &= np.repeat(data.weights > 0, data.lengths)
     if not seen.any():
@@ -163,7 +164,7 @@ def fit(
     if not (isinstance(tol, Real) and float(tol) >= 0):
         raise ValueError(f"tol is {tol}; use a number, 0 or more")
     data = as_sequences(data, lengths)
-    _check_observed(data)
+    _check_observed(data, start is not None)
     start = _choose_start(data, n_states, n_symbols, start, seed)
     run, weights = _engine_on(device), data.weights
     # The updates are float64 whatever the start is: float32's rounding would pass for convergence.

@@ -122,7 +122,7 @@ class HMM:
         if shape[0] > lengths.sum():
             for result in results:
                 result.fill(padding)
-        scores = infer(call, self._parameters, data, Arrays(None, *results))[0]
+        scores = infer(call, self._parameters, data, Arrays(None, results[0], results[-1]))[0]
         return scores.astype(self.dtype, copy=False), *(_cut(r, lengths, width) for r in results)
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:

@@ -145,8 +145,8 @@ def read_rows(observations: Any, lengths: Any) -> Rows:
     """Find the sequences in `observations`. Their values are not checked yet."""
     if hasattr(observations, "columns") or hasattr(observations, "groups"):
         raise TypeError(
-            "observations is a table, whose rows could be sequences or steps; pass table.to_numpy() "
-            "for the first, or a list of each group's column of symbols for the second"
+            "observations is a table, whose rows could be sequences or steps; pass "
+            "table.to_numpy() for the first, or a list of each group's symbols for the second"
         )
     if hasattr(observations, "observations"):
         raise TypeError("observations is a Sample; pass its .observations")

@@ -26,7 +26,7 @@ class Segments(NamedTuple):
         """A key that tells these segments from the batch's others."""
         digest = hashlib.sha256()
         for array in self:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.digest()
 
 

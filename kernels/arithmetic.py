@@ -17,9 +17,9 @@ An arithmetic is a namespace built on a machine `m`:
     rescale(total)           a factor that brings `total` near 1, and the log of its inverse in `unit`s
     tidy(a)                  `a` in the form that further products need
     across(a)                the sum over the lanes, in every lane
-    size(a)                  a value that is positive unless `a` is 0: when scaled, its size
-    from_log(x), from_probability(p), lift(x), plain(a), log(a)    conversions
-    load(view, cell), store(view, cell, a), element(view, index), part(a, which)    memory
+    size(a)                  a value that is positive unless `a` is 0; if scaled, |a|
+    from_log(x), from_probability(p), lift(x), plain(a), log(a)
+    load(view, cell), store(view, cell, a), element(view, index), part(a, which)
 """
 
 import math

@@ -44,7 +44,7 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
 
     @inline
     def feed(job: Job, work: Work, tile: Any, given: Any, share: Any) -> None:
-        """Add a loss's derivative by a normalised state to that by the state as the sweep has it."""
+        """Add a loss's derivative by a normalised state to that by the unnormalised one."""
         derivatives, at, active = given
         counted = numbers.size(numbers.load(work.closing, 0)) > nought
         for j in range(layout.cells(job)):

@@ -62,7 +62,7 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
 
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
-        """The scale also cancels the total's tangent, which would grow until it drowned the rest."""
+        """The scale also cancels the total's tangent, which would grow and drown the rest."""
         slope = log(total)
         return varied(base.rescale(total[0])[0], -slope), slope
 

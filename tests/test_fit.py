@@ -187,3 +187,28 @@ def test_bad_options(options, named):
 def test_options_are_keyword_only():
     with pytest.raises(TypeError):
         hmrnn.fit(ROWS, 2)
+
+
+def test_a_sequence_of_weight_zero_may_become_impossible():
+    weighted = hmrnn.Sequences([[0, 1, 0, 1], [0, 2]], weights=[1, 0])
+    fits = [
+        hmrnn.fit(data, n_states=2, n_symbols=3, seed=0, max_iter=5, tol=0)
+        for data in (weighted, [[0, 1, 0, 1]])
+    ]
+    np.testing.assert_allclose(fits[0].history, fits[1].history, rtol=1e-10, atol=1e-14)
+
+
+def test_float32_start_converges_as_far_as_float64():
+    data = START.sample(200, n_sequences=100, seed=0).observations
+    single = hmrnn.HMM(*cases.SMALL, dtype=np.float32)
+    fits = [
+        hmrnn.fit(data, start=start)
+        for start in (single, hmrnn.HMM(*agreement.parameters_of(single)))
+    ]
+    assert fits[0].n_iter == fits[1].n_iter
+    assert_parameters(fits[0].model, agreement.parameters_of(fits[1].model))
+
+
+def test_only_missing_observations_are_nothing_to_fit():
+    with pytest.raises(ValueError, match="nothing to fit"):
+        hmrnn.fit([-1, -1], n_states=2)

@@ -215,3 +215,23 @@ def test_lengths_beside_packed_data_are_not_silently_dropped():
 def test_bad_weights(weights):
     with pytest.raises(ValueError, match="weights"):
         hmrnn.Sequences(ROWS, weights=weights)
+
+
+def test_a_column_written_as_a_list_is_split_by_its_lengths():
+    assert hmrnn.Sequences([[0], [1], [0]], lengths=[2, 1]).lengths.tolist() == [2, 1]
+
+
+def test_a_table_is_ambiguous():
+    table = pytest.importorskip("pandas").DataFrame({"id": [7, 7, 8], "obs": [0, 1, 1]})
+    for given in (table, table.groupby("id").obs):
+        with pytest.raises(TypeError, match="to_numpy"):
+            hmrnn.Sequences(given)
+
+
+@pytest.mark.parametrize(
+    ("given", "mend"),
+    [(["a", "b"], "factorize"), (iter([0, 1]), "list"), (MODEL.sample(2), r"\.observations")],
+)
+def test_wrong_kinds_of_observations_are_told_the_mend(given, mend):
+    with pytest.raises(TypeError, match=mend):
+        hmrnn.Sequences(given)

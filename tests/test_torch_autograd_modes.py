@@ -83,7 +83,10 @@ def test_derivative(name, mode):
     function, twin = FUNCTIONS[name]
     expected = MODES[mode](twin).detach()
     assert expected.any()
-    assert_right_or_raises(lambda: MODES[mode](function), expected)
+    if mode == "batched_backward":
+        assert_right_or_raises(lambda: MODES[mode](function), expected)
+    else:
+        contract.assert_counts(MODES[mode](function).detach(), expected)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

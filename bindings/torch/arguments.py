@@ -95,15 +95,15 @@ def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tup
     if isinstance(observations, Tensor):
         if observations.ndim != 2 or observations.is_complex():
             raise ValueError(
-                f"observations has shape {tuple(observations.shape)} and dtype {observations.dtype}; "
-                "give (N, T) symbols, or a Sequences (masks go to Sequences.from_masks)"
+                f"observations has shape {tuple(observations.shape)} and dtype "
+                f"{observations.dtype}; give (N, T) symbols, or a Sequences (which takes masks)"
             )
         check_device("observations", observations, "log_emission", emission)
         return emission, observations, lengths, *observations.shape
     data = as_sequences(observations, symbols.on_host(lengths))
     data._check_symbols(emission.shape[-1])
     if data._sets is not None and data._sets.n_sets:
-        emission = with_sets(emission, data._sets)
+        emission = with_sets(emission, data._sets, data._codes.cache)
     batch = data._batch
     return emission, data, None, batch.size, batch.longest if batch.width is None else batch.width
 
@@ -138,7 +138,8 @@ def read_arguments(
     else:
         if len(shape) not in (2, 3) or shape[-2] != k or not shape[-1]:
             raise ValueError(
-                f"log_emission has shape {shape}; log_initial has {k} states, so give ({k}, C) or (N, {k}, C)"
+                f"log_emission has shape {shape}; log_initial has {k} states, so give "
+                f"({k}, C) or (N, {k}, C)"
             )
         emitted, observations, lengths, n, width = _read_observations(
             observations, lengths, emitted

@@ -5,10 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch import devices
+from hmrnn_core.bindings.torch import devices, modes
 from hmrnn_core.bindings.torch.arguments import check_alike
-from hmrnn_core.bindings.torch.operator import is_transformed
-from hmrnn_core.bindings.torch.symbols import with_batch_axis
+from hmrnn_core.bindings.torch.modes import with_batch_axis
 from hmrnn_core.kernels import masked_block as kernel
 from hmrnn_core.masks import MASK_RULE
 
@@ -54,8 +53,8 @@ class MaskedBlock(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
-        h1, emission, mask = ctx.saved_tensors
-        return _block(tangents[0], emission, mask) + h1 * (_observed(mask) @ tangents[1].T)
+        with modes.saved_for_jvp(ctx) as (h1, emission, mask):
+            return _block(tangents[0], emission, mask) + h1 * (_observed(mask) @ tangents[1].T)
 
     @staticmethod
     def vmap(info: Any, axes: Any, *inputs: Tensor) -> Any:
@@ -73,8 +72,9 @@ operator.register_autograd(
 
 
 def _block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
-    run = MaskedBlock.apply if is_transformed() else operator
-    return run(h1, emission, mask)
+    if modes.is_transformed():
+        return modes.apply(MaskedBlock, h1, emission, mask)
+    return operator(h1, emission, mask)
 
 
 def masked_block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:

@@ -13,11 +13,13 @@ from hmrnn_core.distributions import first_entry
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.kernels.scans import are_alike, are_logs
+from hmrnn_core.plan import Model
 from hmrnn_core.results import Array
 
 DTYPES = {torch.float64: "float64", torch.float32: "float32"}
 _MEND = "a log-probability is finite, or -inf for a structural zero"
 
+Job = tuple[Any, Batch, Codes | None]  # the parameters, and what they are run on
 # Scores in float64, counts in float64, and whether every score is known to be finite.
 Outcome = tuple[Tensor, tuple[Tensor, ...], bool]
 
@@ -67,20 +69,14 @@ class Cpu:
             _refuse("log_emission", symbols)
         return parameters.Parameters(start, moves, symbols, DTYPES[initial.dtype], True)
 
-    def run(
-        self,
-        call: Call,
-        given: Any,
-        batch: Batch,
-        codes: Codes | None,
-        weights: Tensor | None,
-        arrays: Arrays | None,
-    ) -> Outcome:
+    def run(self, call: Call, job: Job, weights: Tensor | None, arrays: Arrays | None) -> Outcome:
+        given, batch, codes = job
         shares = None
         if weights is not None:
             shares = Weights(weights.numpy(force=True).astype(np.float64), rescale=call == "counts")
         scores, counts, finite = engine.run(call, given, batch, codes, shares, arrays)
-        if not finite and np.isnan(scores).any():
+        tangent = isinstance(given, Model) and given.tangent  # then NaN comes from the direction
+        if not finite and not tangent and np.isnan(scores).any():
             n = int(np.argmax(np.isnan(scores)))
             if arrays:
                 _explain(n, int(batch.lengths[n]), arrays)
@@ -90,11 +86,11 @@ class Cpu:
             )
         return torch.from_numpy(scores), tuple(map(torch.from_numpy, counts)), finite
 
-    def reweigh(self, counts: Any, weights: Tensor, job: Any, arrays: Arrays | None) -> Any:
+    def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
         """The counts of `job` under `weights`, given those under weights of 1."""
         values = weights.numpy(force=True)
         if not are_alike(values):
-            return self.run("counts", *job, weights, arrays)[1]
+            return self.run("counts", job, weights, arrays)[1]
         return (
             counts if values.size == 0 or values[0] == 1 else [c * float(values[0]) for c in counts]
         )
@@ -123,17 +119,28 @@ class Cuda:
         )
         return self._parameters.Parameters(start, moves, symbols, DTYPES[initial.dtype], True)
 
-    def run(self, *arguments: Any) -> Outcome:
-        return *self._engine.run(self._device, *arguments), False
+    def run(
+        self,
+        call: Call,
+        job: Job,
+        weights: Tensor | None,
+        arrays: Arrays | None,
+        only_if: Tensor | None = None,
+    ) -> Outcome:
+        given, batch, codes = job
+        outcome = self._engine.run(
+            self._device, call, given, batch, codes, weights, arrays, only_if
+        )
+        return *outcome, False
 
-    def reweigh(self, counts: Any, weights: Tensor, job: Any, arrays: Arrays | None) -> Any:
+    def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
         if not len(weights):
             return counts
         scaled = [count * weights[0] for count in counts]
         if len(weights) == 1 or weights.stride(0) == 0:
             return scaled
         differ = (weights != weights[0]).any()
-        fresh = self.run("counts", *job, weights, arrays, differ)[1]
+        fresh = self.run("counts", job, weights, arrays, differ)[1]
         return [torch.where(differ, *pair) for pair in zip(fresh, scaled, strict=True)]
 
     def for_each(self, function: Any, n_rows: int, *arguments: Any) -> None:

@@ -93,9 +93,8 @@ class _Sweep:
         return tensor if full else tensor.fill_(padding)
 
     def run(self, weights: Tensor | None = None) -> devices.Outcome:
-        return self.engine.run(
-            _CALLS[self.kind], self.parameters, self.batch, None, weights, self.arrays
-        )
+        job = self.parameters, self.batch, None
+        return self.engine.run(_CALLS[self.kind], job, weights, self.arrays)
 
     def states(self) -> list[Tensor]:
         """The outputs of the kinds that sum nothing."""

@@ -9,8 +9,9 @@ from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.bindings.torch import devices, symbols
 from hmrnn_core.bindings.torch.arguments import Arguments
 from hmrnn_core.bindings.torch.derivatives import if_possible
-from hmrnn_core.bindings.torch.operator import is_transformed, sweep
-from hmrnn_core.kernels.job import Arrays
+from hmrnn_core.bindings.torch.modes import is_transformed, refuse_old_vmap
+from hmrnn_core.bindings.torch.operator import sweep
+from hmrnn_core.kernels.job import MISSING_CODE, Arrays
 from hmrnn_core.sequences import Sequences
 
 
@@ -60,22 +61,25 @@ class LogLikelihood(torch.autograd.Function):
             emitted = emitted.new_empty(len(initial), 0)
         ctx.job, ctx.arrays = (engine.share(initial, transition, emitted), batch, codes), arrays
         scores, ctx.counts, finite = engine.run(
-            "counts" if counting else "score", *ctx.job, None, arrays
+            "counts" if counting else "score", ctx.job, None, arrays
         )
         ctx.scores = None if finite else scores.clone()
         return scores.to(initial.dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:
+        refuse_old_vmap(upstream)
         inputs, weights = ctx.saved_tensors, upstream
         if ctx.scores is not None:
             weights = if_possible(upstream, ctx.scores)
         if torch.is_grad_enabled() or is_transformed():
-            return *_differentiable_gradients(inputs, *ctx.job[1:], weights), None, None
+            return *_differentiable_gradients(inputs, ctx.job[1], ctx.job[2], weights), None, None
         counts, arrays = ctx.counts, ctx.arrays
         if arrays is None or any(ctx.needs_input_grad[:2]):
-            # The gradient of a sum is one number, expanded. An impossible sequence has no counts.
-            given = upstream if upstream.stride(0) == 0 else weights
+            given = weights
+            if ctx.scores is not None and upstream.stride(0) == 0:
+                # That of a sum: one number. It can stay so, as impossible sequences have no counts.
+                given = upstream[:1].where(weights.any(), 0).expand_as(upstream)
             counts = devices.engine_for(upstream.device).reweigh(counts, given, ctx.job, arrays)
         gradients = [count.to(upstream.dtype, copy=True) for count in counts]
         if arrays is not None:
@@ -87,17 +91,13 @@ def suits(given: Arguments) -> bool:
     """Whether `log_likelihood` below can take these arguments, here and now."""
     if torch.compiler.is_compiling() or is_transformed():
         return False
-    if (
-        isinstance(given.observations, Tensor)
-        and not devices.engine_for(given.initial.device).checks
-    ):
-        return False
     shared_emission = given.observations is None or given.emitted.ndim == 2
     return given.initial.ndim == 1 and given.transition.ndim == 2 and shared_emission
 
 
 def log_likelihood(given: Arguments) -> Tensor:
     initial, transition, emitted, observations, lengths = given
+    spoiled = None
     if isinstance(observations, Sequences):
         data: Any = observations._batch, observations._codes
     elif observations is None:
@@ -105,4 +105,12 @@ def log_likelihood(given: Arguments) -> Tensor:
     else:
         batch = symbols.batch_for(lengths, *observations.shape)
         data = batch, symbols.pack(observations, batch, emitted.shape[1])
-    return LogLikelihood.apply(initial, transition, emitted, data, torch.is_grad_enabled())
+        if not devices.engine_for(initial.device).checks:
+            # A capture must launch the kernels that its warm-up did, so bad codes are set aside.
+            bad = data[1].flat > emitted.shape[1]
+            data[1].flat.masked_fill_(bad, MISSING_CODE)
+            spoiled = symbols.pad_codes(bad, batch, observations.shape[1]).any(1)
+    scores = LogLikelihood.apply(initial, transition, emitted, data, torch.is_grad_enabled())
+    if spoiled is None:
+        return scores
+    return scores * torch.ones_like(scores).masked_fill_(spoiled, torch.nan)

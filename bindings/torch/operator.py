@@ -9,15 +9,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
-from hmrnn_core.bindings.torch import derivatives, evaluation
-from hmrnn_core.bindings.torch.symbols import with_batch_axis
-
-
-def is_transformed() -> bool:
-    """Whether `torch.func` or forward mode is at work. torch has no public way to ask."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+from hmrnn_core.bindings.torch import derivatives, evaluation, modes
+from hmrnn_core.bindings.torch.modes import with_batch_axis
 
 
 @torch.library.custom_op("hmrnn::sweep", mutates_args=())
@@ -37,8 +31,8 @@ def _save(ctx: Any, kind: str, lengths: Tensor | None, inputs: Any, outputs: Any
     return saved
 
 
-def _follow(rule: Any, run: Any, ctx: Any, given: Any) -> Any:
-    lengths, *saved = ctx.saved_tensors
+def _follow(rule: Any, run: Any, ctx: Any, saved: Any, given: Any) -> Any:
+    lengths, *saved = saved
     return rule(
         partial(run, lengths), ctx.kind, saved[: ctx.n_inputs], saved[ctx.n_inputs :], given
     )
@@ -52,9 +46,9 @@ operator.register_autograd(
     lambda ctx, cotangents: (
         None,
         None,
-        list(_follow(derivatives.pull_back, _run_operator, ctx, cotangents)),
+        list(_follow(derivatives.pull_back, _run_operator, ctx, ctx.saved_tensors, cotangents)),
     ),
-    setup_context=lambda ctx, inputs, output: _save(ctx, *inputs, output),
+    setup_context=lambda ctx, inputs, output: _save(ctx, inputs[0], inputs[1], inputs[2], output),
 )
 
 
@@ -70,11 +64,14 @@ class Sweep(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> Any:
-        return None, None, *_follow(derivatives.pull_back, Sweep.apply, ctx, cotangents)
+        modes.refuse_old_vmap(*cotangents)
+        saved = ctx.saved_tensors
+        return None, None, *_follow(derivatives.pull_back, Sweep.apply, ctx, saved, cotangents)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        return tuple(_follow(derivatives.push_forward, Sweep.apply, ctx, tangents[2:]))
+        with modes.saved_for_jvp(ctx) as saved:
+            return tuple(_follow(derivatives.push_forward, Sweep.apply, ctx, saved, tangents[2:]))
 
     @staticmethod
     def vmap(info: Any, axes: Any, lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
@@ -105,6 +102,6 @@ class Sweep(torch.autograd.Function):
 
 def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Any:
     """The outputs of `kind`, differentiable in whatever mode torch is in."""
-    if torch.compiler.is_compiling() and not is_transformed():
+    if torch.compiler.is_compiling() and not modes.is_transformed():
         return _run_operator(lengths, kind, *inputs)
-    return Sweep.apply(lengths, kind, *inputs)
+    return modes.apply(Sweep, lengths, kind, *inputs)

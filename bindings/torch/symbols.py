@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from hmrnn_core.batch import Batch, Codes, batch_of, unpadded_batch
 from hmrnn_core.bindings.torch import devices
+from hmrnn_core.bindings.torch.modes import is_transformed, with_batch_axis
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
 from hmrnn_core.observations import as_numbers, lengths_within
@@ -86,11 +87,6 @@ def _(observations: Tensor, _: Tensor | None, __: int) -> Tensor:
     return observations.new_empty(observations.shape, dtype=torch.int64)
 
 
-def with_batch_axis(tensor: Tensor, axis: int | None, size: int) -> Tensor:
-    """For a vmap rule: `tensor` with the mapped axis first, repeated if it has none."""
-    return tensor.expand(size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
-
-
 @codes_of_tensor.register_vmap
 def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Any:
     stacked = with_batch_axis(observations, axes[0], info.batch_size)
@@ -102,7 +98,7 @@ def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symb
 def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
     """The (N, T) codes of sequences that are already packed."""
     width = batch.longest if batch.width is None else batch.width
-    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+    if torch.compiler.is_compiling() or is_transformed():
         # What is made while tracing or transforming cannot be kept.
         steps, flat = torch.arange(width), torch.as_tensor(codes.flat)
         inside = steps < torch.as_tensor(batch.lengths)[:, None]

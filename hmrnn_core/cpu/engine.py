@@ -69,7 +69,7 @@ def run(
     kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
     fast = batch.cache.get(kind)
     if fast is None:
-        fast = batch.cache[kind] = Plan(batch, Kind(*kind))  # type: ignore[arg-type]
+        fast = batch.cache[kind] = Plan(batch, Kind(*kind))
     scores, counts, shapes = np.zeros(batch.size), _NO_COUNTS, fast.count_shapes
     if shapes:
         counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])

@@ -1,0 +1,47 @@
+"""What it takes for an autograd Function to be right in each of torch's modes.
+
+The private names of torch that this library uses are all here.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+
+def is_transformed() -> bool:
+    """Whether `torch.func` or forward mode is at work."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def apply(function: Any, *arguments: Any) -> Any:
+    """Apply an autograd Function that has a `jvp`, which the compiler must not look into."""
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(function.apply)(*arguments)
+    return function.apply(*arguments)
+
+
+@contextmanager
+def saved_for_jvp(ctx: Any) -> Iterator[list[Any]]:
+    """The saved tensors, for a `jvp` that an outer forward mode can differentiate.
+
+    torch turns forward mode off inside a `jvp`, which silently drops terms of such a derivative.
+    """
+    with forward_ad._set_fwd_grad_enabled(True):
+        yield [x if x is None else forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+
+
+def refuse_old_vmap(*tensors: Tensor) -> None:
+    if any(map(torch._C._functorch.is_legacy_batchedtensor, tensors)):
+        raise NotImplementedError(
+            "vectorize=True and is_grads_batched are not supported; use torch.func.jacrev, "
+            "torch.func.hessian or torch.func.vmap"
+        )
+
+
+def with_batch_axis(tensor: Tensor, axis: int | None, size: int) -> Tensor:
+    """For a vmap rule: `tensor` with the mapped axis first, repeated if it has none."""
+    return tensor.expand(size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
