@@ -1,6 +1,7 @@
 """The `HMRNN` module."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -120,3 +121,145 @@ def test_state_dict_and_deepcopy_carry_structural_zeros():
 def test_bad_sizes(sizes, name):
     with pytest.raises(ValueError, match=name):
         hmm.HMRNN(*sizes)
+
+
+LOWER = np.tri(3, k=-1, dtype=bool)
+ZEROS = {"initial": [False, False, True], "transition": torch.tensor(LOWER)}
+SYMBOLS = torch.tensor([[0, 1, -1, 2, 2], [2, 0, 1, 9, 9], [1, 9, 9, 9, 9]])
+LENGTHS = [5, 3, 1]
+
+
+def progressive(**options):
+    return hmm.HMRNN(3, 3, zeros=ZEROS, seed=0, dtype=torch.float64, **options)
+
+
+def random_logits(shape):
+    return torch.tensor(np.random.default_rng(0).normal(size=shape), requires_grad=True)
+
+
+def test_given_zeros_survive_training():
+    net = progressive()
+    train(net, torch.optim.AdamW(net.parameters(), lr=0.1), DATA, 5)
+    model = net.to_hmm()
+    np.testing.assert_array_equal(model.initial == 0, ZEROS["initial"])
+    np.testing.assert_array_equal(model.transition == 0, LOWER)
+    assert model.emission.all()
+
+
+def test_from_hmm_adds_zeros_to_the_models_own_and_rescales():
+    model = hmrnn.HMM([1, 0], cases.STICKY, [(0.5, 0.3, 0.2), (0, 0.5, 0.5)])
+    zeros = {"emission": [(True, False, False), (False, False, True)]}
+    returned = hmm.HMRNN.from_hmm(model, zeros=zeros).to_hmm()
+    contract.assert_posterior(returned.emission, [(0, 0.6, 0.4), (0, 1, 0)])
+    np.testing.assert_array_equal(returned.initial, [1, 0])
+    with pytest.raises(ValueError, match="all of it 0"):
+        hmm.HMRNN.from_hmm(model, zeros={"initial": [True, False]})
+
+
+@pytest.mark.parametrize("frozen", ["emission", ("initial", "transition")])
+def test_only_the_frozen_parts_stay_put(frozen):
+    start = hmm.HMRNN(2, 3, seed=0, dtype=torch.float64).to_hmm()
+    net = hmm.HMRNN.from_hmm(start, frozen=frozen)
+    before = net.to_hmm()
+    train(net, torch.optim.AdamW(net.parameters(), lr=0.1), DATA, 3)
+    for part in ("initial", "transition", "emission"):
+        assert np.array_equal(getattr(net.to_hmm(), part), getattr(before, part)) == (
+            part in frozen
+        )
+        assert (part in repr(net)) == (part in frozen)
+
+
+@pytest.mark.parametrize("initial_shape", [(3,), (3, 3)])
+@pytest.mark.parametrize("shape", [(3, 3), (1, 1, 3, 3), (3, 1, 3, 3), (1, 4, 3, 3), (3, 4, 3, 3)])
+def test_supplied_logits_against_the_oracle(initial_shape, shape):
+    net, initial, moves = progressive(), random_logits(initial_shape), random_logits(shape)
+    losses = net(SYMBOLS, LENGTHS, initial_logits=initial, transition_logits=moves)
+
+    first = (initial.exp() * torch.tensor([1, 1, 0])).expand(3, 3)
+    steps = moves.exp().triu().expand(3, 4, 3, 3)
+    emission, expected = net.emission_logits.softmax(-1), []
+    for n, length in enumerate(LENGTHS):
+        alpha = first[n] / first[n].sum()
+        for t, symbol in enumerate(SYMBOLS[n, :length]):
+            if t:
+                alpha = alpha @ (steps[n, t - 1] / steps[n, t - 1].sum(1, keepdim=True))
+            alpha = alpha * emission[:, symbol] if symbol >= 0 else alpha
+        expected.append(alpha.sum().log())
+    expected = torch.stack(expected)
+
+    contract.assert_log_likelihood(-losses.detach(), expected.tolist(), LENGTHS)
+    inputs, upstream = (initial, moves, net.emission_logits), random_logits(3).detach()
+    gradients = (torch.autograd.grad(each, inputs, upstream) for each in (-losses, expected))
+    for actual, wanted in zip(*gradients, strict=True):
+        contract.assert_counts(actual, wanted)
+        contract.assert_zeros_kept(actual, (wanted == 0).numpy())
+
+
+def test_supplied_logits_are_ignored_at_structural_zeros():
+    net = progressive()
+    moves = net.transition_logits.masked_fill(ZEROS["transition"], torch.nan)
+    assert torch.equal(net(DATA, transition_logits=moves), net(DATA))
+
+
+def test_supplied_half_precision_is_normalised_in_float32():
+    net, logits = hmm.HMRNN(3, 3, seed=0), random_logits((4, 3)).bfloat16()
+    halved, full = (net.log_parameters(initial_logits=x)[0] for x in (logits, logits.float()))
+    assert halved.dtype == torch.float32
+    assert torch.equal(halved, full)
+
+
+@pytest.mark.parametrize("precision", [torch.float64, torch.float32])
+def test_underflow_makes_no_structural_zero(precision):
+    net = progressive().to(precision).requires_grad_(False)
+    net.transition_logits[0, 1] = -2000
+    np.testing.assert_array_equal(net.to_hmm().transition == 0, LOWER)
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net)), lambda net: net.to(torch.float32)],
+    ids=["deepcopy", "pickle", "to"],
+)
+def test_copies_keep_zeros_and_frozen_parts(duplicate):
+    net, expected = duplicate(progressive(frozen="emission")), progressive()
+    assert [each.requires_grad for each in net.parameters()] == [True, True, False]
+    expected.to(net.initial_logits.dtype)
+    assert all(map(torch.equal, net.log_parameters(), expected.log_parameters()))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"zeros": LOWER}, TypeError, "zeros is a ndarray; give a dict"),
+        ({"zeros": {"moves": LOWER}}, ValueError, "zeros has 'moves'"),
+        ({"zeros": {"transition": LOWER * 1.0}}, TypeError, "give booleans"),
+        ({"zeros": {"transition": LOWER[0]}}, ValueError, r"shape \(3,\); give \(3, 3\)"),
+        ({"zeros": {"transition": ~LOWER}}, ValueError, "all of row 0"),
+        ({"frozen": "emissions"}, ValueError, "frozen has 'emissions'"),
+        ({"frozen": True}, TypeError, "frozen is True"),
+    ],
+)
+def test_bad_options(options, error, message):
+    with pytest.raises(error, match=message):
+        hmm.HMRNN(3, 3, **options)
+
+
+def test_from_hmm_needs_an_hmm():
+    with pytest.raises(TypeError, match="model is a HMRNN; give an hmrnn_core"):
+        hmm.HMRNN.from_hmm(progressive())
+
+
+@pytest.mark.parametrize(
+    ("name", "logits", "error", "message"),
+    [
+        ("initial_logits", [0.0, 0.0, 0.0], TypeError, "initial_logits is a list"),
+        ("initial_logits", torch.zeros(3), ValueError, "initial_logits has dtype torch.float32"),
+        ("initial_logits", random_logits((3, 1)), ValueError, r"give \(3,\) or \(N, 3\)"),
+        ("initial_logits", random_logits((2, 3)), ValueError, "for 3 sequences"),
+        ("transition_logits", random_logits((3, 3, 3)), ValueError, "transition_logits has shape"),
+        ("transition_logits", random_logits((3, 5, 3, 3)), ValueError, "3 or 1, 4 or 1"),
+    ],
+)
+def test_bad_supplied_logits(name, logits, error, message):
+    with pytest.raises(error, match=message):
+        progressive()(SYMBOLS, LENGTHS, **{name: logits})

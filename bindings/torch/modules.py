@@ -1,76 +1,166 @@
 """The HMM as a network."""
 
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hmrnn_core.bindings.torch.arguments import check_alike
 from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.functions import log_likelihood
+from hmrnn_core.bindings.torch.symbols import on_host
+from hmrnn_core.distributions import without_underflow
 from hmrnn_core.fitting import random_model
 from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
 
 _PARTS = ("initial", "transition", "emission")
+
+Zeros = Mapping[str, Any] | None
+Frozen = str | Iterable[str]
+
+
+def _read_parts(names: Frozen, argument: str) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{argument} is {names!r}; give names from {_PARTS}")
+    parts = [names] if isinstance(names, str) else list(names)
+    for part in parts:
+        if part not in _PARTS:
+            raise ValueError(f"{argument} has {part!r}; use names from {_PARTS}")
+    return parts
+
+
+def _read_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:
+    """Where each part is 0: in `model`, or according to `zeros`."""
+    found = {part: getattr(model, part) == 0 for part in _PARTS}
+    if zeros is None:
+        return found
+    if not isinstance(zeros, Mapping):
+        raise TypeError(f"zeros is a {type(zeros).__name__}; give a dict: {{'transition': mask}}")
+    for part in _read_parts(zeros, "zeros"):
+        name, mask = f"zeros[{part!r}]", np.asarray(on_host(zeros[part]))
+        if mask.dtype != bool:
+            raise TypeError(f"{name} has dtype {mask.dtype}; give booleans, True at each zero")
+        if mask.shape != found[part].shape:
+            raise ValueError(f"{name} has shape {mask.shape}; give {found[part].shape}")
+        found[part] |= mask
+        empty = found[part].all(-1)
+        if empty.any():
+            where = f"row {np.argmax(empty)}" if empty.ndim else "it"
+            raise ValueError(f"{name} makes all of {where} 0; leave at least one entry free")
+    return found
 
 
 class HMRNN(nn.Module):
     """An HMM whose parameters are softmax logits, so that any optimiser can train it.
 
+    Its parts are "initial", "transition" and "emission". `zeros` maps a part to a boolean mask
+    that is True at its structural zeros. The parts named in `frozen` do not require gradients.
+    Without a `seed`, the start is drawn from torch's generator, like that of any other module.
+
     `initial_logits`, `transition_logits` and `emission_logits` are the parameters. Each has a
     buffer, `initial_zeros` and so on, that is -inf at structural zeros and 0 elsewhere.
-    Without a `seed`, the start is drawn from torch's generator, like that of any other module.
     """
 
+    initial_logits: nn.Parameter
+    transition_logits: nn.Parameter
+    emission_logits: nn.Parameter
+
     def __init__(
-        self, n_states: int, n_symbols: int, *, seed: Any = None, dtype: torch.dtype | None = None
+        self,
+        n_states: int,
+        n_symbols: int,
+        *,
+        zeros: Zeros = None,
+        frozen: Frozen = (),
+        seed: Any = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
         if seed is None:
             seed = torch.randint(2**62, (), device="cpu").item()
-        self._adopt(random_model(n_states, n_symbols, np.random.default_rng(seed)), dtype)
+        start = random_model(n_states, n_symbols, np.random.default_rng(seed))
+        self._adopt(start, zeros, frozen, dtype or torch.get_default_dtype())
 
-    def _adopt(self, model: HMM, dtype: torch.dtype | None) -> None:
+    def _adopt(self, model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
         self.n_states, self.n_symbols = model.n_states, model.n_symbols
-        dtype = dtype or torch.get_default_dtype()
-        for part in _PARTS:
-            p = getattr(model, part)
-            logits = torch.tensor(np.log(np.where(p > 0, p, 1)), dtype=dtype)
-            self.register_parameter(f"{part}_logits", nn.Parameter(logits))
+        fixed = _read_parts(frozen, "frozen")
+        for part, zero in _read_zeros(zeros, model).items():
+            logits = torch.tensor(np.log(np.where(zero, 1, getattr(model, part))), dtype=dtype)
+            self.register_parameter(f"{part}_logits", nn.Parameter(logits, part not in fixed))
             self.register_buffer(
-                f"{part}_zeros", torch.tensor(np.where(p > 0, 0, -np.inf), dtype=dtype)
+                f"{part}_zeros", torch.tensor(np.where(zero, -np.inf, 0), dtype=dtype)
             )
 
     @classmethod
-    def from_hmm(cls, model: HMM) -> Self:
-        """A network with the probabilities, structural zeros and dtype of `model`."""
+    def from_hmm(cls, model: HMM, *, zeros: Zeros = None, frozen: Frozen = ()) -> Self:
+        """A network with the probabilities, structural zeros and dtype of `model`.
+
+        `zeros` adds to the model's own, and the rest of their rows is rescaled.
+        """
+        if not isinstance(model, HMM):
+            raise TypeError(f"model is a {type(model).__name__}; give an hmrnn_core.HMM")
         net = cls(1, 1, seed=0)
-        net._adopt(model, getattr(torch, model.dtype.name))
+        net._adopt(model, zeros, frozen, getattr(torch, model.dtype.name))
         return net
 
-    def log_parameters(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The normalised log_initial, log_transition and log_emission."""
-        initial, transition, emission = (
-            (getattr(self, f"{part}_logits") + getattr(self, f"{part}_zeros")).log_softmax(-1)
-            for part in _PARTS
+    def _normalised(self, part: str, supplied: Tensor | None = None) -> Tensor:
+        name, zeros = f"{part}_logits", getattr(self, f"{part}_zeros")
+        if supplied is None:
+            return (getattr(self, name) + zeros).log_softmax(-1)
+        zeros, supplied = check_alike(**{"the network": zeros, name: supplied})
+        if supplied.ndim not in (zeros.ndim, 2 * zeros.ndim) or (
+            supplied.shape[-zeros.ndim :] != zeros.shape
+        ):
+            k = self.n_states
+            varying = f"(N, {k})" if part == "initial" else f"(N or 1, T - 1 or 1, {k}, {k})"
+            raise ValueError(
+                f"{name} has shape {tuple(supplied.shape)}; give {tuple(zeros.shape)} or {varying}"
+            )
+        return supplied.where(zeros == 0, zeros).log_softmax(-1)
+
+    def log_parameters(
+        self, *, initial_logits: Tensor | None = None, transition_logits: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The normalised log_initial, log_transition and log_emission that `forward` uses."""
+        return (
+            self._normalised("initial", initial_logits),
+            self._normalised("transition", transition_logits),
+            self._normalised("emission"),
         )
-        return initial, transition, emission
 
     def to_hmm(self) -> HMM:
-        """The model that the network stands for now."""
+        """The model that the network's own parameters stand for now."""
         logs = [log.detach().cpu() for log in self.log_parameters()]
         dtype = DTYPES.get(logs[0].dtype, "float32")
-        least = float(
-            np.finfo(dtype).smallest_subnormal
-        )  # underflow must not make a structural zero
-        rows = (
-            log.double().exp().clamp_min(least).where(log > -torch.inf, log.exp()) for log in logs
-        )
-        return HMM(*rows, dtype=dtype, normalize=True)
+        # A finite logit is no structural zero, though its exponential may underflow.
+        rows = (log.double().exp().clamp_min(math.ulp(0.0)) * (log > -torch.inf) for log in logs)
+        kept = (without_underflow(each.numpy(), dtype) for each in rows)
+        return HMM(*kept, dtype=dtype, normalize=True)
 
-    def forward(self, observations: Any, lengths: Any = None) -> Tensor:
-        """Each sequence's negative log-likelihood, (N,): the paper's output unit."""
-        return -log_likelihood(*self.log_parameters(), observations, lengths=lengths)
+    def forward(
+        self,
+        observations: Any,
+        lengths: Any = None,
+        *,
+        initial_logits: Tensor | None = None,
+        transition_logits: Tensor | None = None,
+    ) -> Tensor:
+        """Each sequence's negative log-likelihood, (N,): the paper's output unit.
+
+        `initial_logits`, (K,) or (N, K), and `transition_logits`, (K, K) or
+        (N or 1, T - 1 or 1, K, K), take the place of the parameters of those names. Whatever they
+        hold at structural zeros is ignored, and a softmax normalises the rest.
+        """
+        logs = self.log_parameters(
+            initial_logits=initial_logits, transition_logits=transition_logits
+        )
+        return -log_likelihood(*logs, observations, lengths=lengths)
 
     def extra_repr(self) -> str:
-        return f"n_states={self.n_states}, n_symbols={self.n_symbols}"
+        frozen = tuple(p for p in _PARTS if not getattr(self, f"{p}_logits").requires_grad)
+        sizes = f"n_states={self.n_states}, n_symbols={self.n_symbols}"
+        return f"{sizes}, frozen={frozen}" if frozen else sizes
