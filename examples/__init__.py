@@ -1,0 +1,1 @@
+"""Examples. Run one from the checkout: `python -m examples.two_channels`."""
