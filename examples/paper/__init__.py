@@ -1,0 +1,1 @@
+"""The experiments of the HMRNN paper, rerun: `python -m examples.paper`."""
