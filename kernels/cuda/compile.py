@@ -75,9 +75,8 @@ def table_kernel(kind: str, dtype: str, logs: bool, given_dtype: str, width: int
     """On (tables, initial, transition, emission, sizes): see `tables.encoder`."""
     out, given = (types.CPointer(getattr(types, name)) for name in (dtype, given_dtype))
     kinds = out, given, given, given, types.UniTuple(_INT, 4)
-    return Kernel(
-        lambda: _encode(kind, dtype, logs, width), kinds, width, "tables", kind, dtype, logs
-    )
+    settings = "tables", kind, dtype, logs, given_dtype
+    return Kernel(lambda: _encode(kind, dtype, logs, width), kinds, width, *settings)
 
 
 @cache
@@ -91,6 +90,6 @@ def loop_kernel(function: Any, kinds: tuple[Any, ...], variant: str) -> Kernel:
         if index < count:
             function(*((index,) + arguments))  # noqa: RUF005
 
-    return Kernel(
-        lambda: loop, (_INT, types.BaseTuple.from_types(kinds)), width, function.__name__, variant
-    )
+    elements = tuple(getattr(kind, "dtype", kind) for kind in kinds)
+    settings = function.__name__, variant, elements
+    return Kernel(lambda: loop, (_INT, types.BaseTuple.from_types(kinds)), width, *settings)

@@ -113,7 +113,8 @@ class Kernel:
     """A kernel of `width` threads to a block, whose body `build` returns.
 
     Arguments are numbers, addresses and tuples of those, of the given Numba `kinds`. `settings`
-    must determine the body. It is compiled when it is first launched.
+    must determine the body and the kinds: processes that cache two signatures under one name at
+    once can overwrite each other's code. It is compiled when it is first launched.
     """
 
     def __init__(
@@ -133,7 +134,8 @@ class Kernel:
     def _compile(self) -> Any:
         with self._compiling:
             if self._compiled is None:
-                options = {"launch_bounds": self.bounds}
+                # There is nothing to link with, and LTO would compile the kernel a second time.
+                options = {"launch_bounds": self.bounds, "lto": False}
                 try:
                     self._compiled = cuda.jit(self.signature, cache=True, **options)(self.entry)
                 except RuntimeError:  # no folder is writable; any other cause will show again
