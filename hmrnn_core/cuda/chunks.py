@@ -1,4 +1,4 @@
-"""Long sequences on a GPU. They always go by transfer matrices, which need no decision on the host."""
+"""Long sequences on a GPU. They go by transfer matrices, which need no decision on the host."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from torch import Tensor
 from hmrnn_core import chunks
 from hmrnn_core.cuda import gpu
 from hmrnn_core.cuda.launch import Recount
+from hmrnn_core.kernels.job import Arrays
 from hmrnn_core.plan import Plan, Request
 from hmrnn_core.results import Array
 
@@ -27,7 +28,8 @@ class Chunks(chunks.Chunks):
         gpu.for_each(function, count, *arguments, variant=str(self.best))
 
     def start(self, request: Request) -> Recount:
-        links = self.find_links(request)
+        read = request.arrays and Arrays(request.arrays.density)  # transfers fill no results
+        links = self.find_links(request._replace(arrays=read))
         weights = None if request.weights is None else request.weights[self._owners]
         own = request._replace(scores=self.zeros(len(self._owners)), weights=weights)
         partial = self.sweep(own, links)
