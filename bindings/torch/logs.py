@@ -1,8 +1,11 @@
 """Logarithms whose gradients stay finite at structural zeros."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.masks import SymbolSets
 
 
@@ -12,9 +15,21 @@ def safe_log(p: Tensor) -> Tensor:
     return p.masked_fill(zero, 1).log().masked_fill(zero, -torch.inf)
 
 
-def with_sets(log_emission: Tensor, sets: SymbolSets) -> Tensor:
+def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> list[Tensor]:
+    """The owners and members, which are copied to each device once."""
+    if torch.compiler.is_compiling() or is_transformed():  # what these make cannot be kept
+        return [torch.as_tensor(a, device=device) for a in sets[2:]]
+    key = "sets", device
+    if key not in cache:
+        with torch.inference_mode(False):
+            cache[key] = [torch.as_tensor(a, device=device) for a in sets[2:]]
+    found: list[Tensor] = cache[key]
+    return found
+
+
+def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Any, Any]) -> Tensor:
     """`log_emission` with a further column for each set: the log of its members' sum."""
-    owners, members = (torch.as_tensor(a, device=log_emission.device) for a in sets[2:])
+    owners, members = _upload(sets, log_emission.device, cache)
     terms = log_emission[..., members]
     zeros = terms.new_zeros((*terms.shape[:-1], sets.n_sets))
     peaks = zeros.scatter_reduce(
