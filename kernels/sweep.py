@@ -150,6 +150,7 @@ def build(spec: Spec, m: Namespace) -> Any:
                 score = job.scores[layout.segment(job, group, 0)]
                 if score == score:
                     continue
+                m.sync()  # every lane has read the score before one replaces it
             ends.enter(job, work, group)
             if not remembers:
                 forward(job, work, group, 0, group.longest, True)
