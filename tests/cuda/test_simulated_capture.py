@@ -1,0 +1,92 @@
+"""What a graph's capture forbids is not done once a step has run: waiting, uploading, compiling."""
+
+from contextlib import contextmanager
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.cuda import gpu
+from hmrnn_core.kernels.cuda.device import Kernel
+from tests.cuda.steps import FORMS, Step
+from tests.cuda.strategies import STRATEGIES, forced
+
+pytestmark = pytest.mark.simulator
+
+WAITING = {"_local_scalar_dense", "is_nonzero", "nonzero", "masked_select", "equal"}
+
+
+class _WithoutWaiting(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        assert function.overloadpacket.__name__ not in WAITING, f"{function} during capture"
+        return function(*arguments, **options or {})
+
+
+@contextmanager
+def capturing():
+    def forbid(owner, name, when=lambda *_, **__: True):
+        original = getattr(owner, name)
+
+        def guarded(*arguments, **options):
+            assert not when(*arguments, **options), f"{name} during capture"
+            return original(*arguments, **options)
+
+        patch.setattr(owner, name, guarded)
+
+    with pytest.MonkeyPatch.context() as patch, _WithoutWaiting():
+        patch.setattr(gpu, "is_capturing", lambda: True)
+        forbid(Kernel, "_compile")
+        for name in ("item", "__bool__", "cpu", "tolist"):
+            forbid(torch.Tensor, name)
+        # Lengths, the only vector of integers that is read, stay on the host.
+        forbid(torch.Tensor, "numpy", lambda x, **_: x.ndim != 1 or x.dtype != torch.int64)
+        for name in ("tensor", "as_tensor"):
+            forbid(torch, name, lambda *_, **options: "device" in options)
+        yield
+
+
+@pytest.mark.parametrize(("name", "form"), FORMS)
+def test_training_step(name, form):
+    with forced(name) as record:
+        step = Step(STRATEGIES[name].n_states, form)
+        step()
+        step.draw_parameters("extreme")
+        with capturing():
+            outputs = step()
+    step.check(outputs)
+    assert form == "masks" or record.doubted[-1].any()
+
+
+@pytest.mark.parametrize("form", ["sequences", "tensor"])
+@pytest.mark.parametrize("call", ["filter", "smooth", "viterbi"])
+def test_inference(call, form):
+    with forced("thread"):
+        step = Step(3, form)
+        expected = getattr(hmm, call)(*step.inputs, **step.data)
+        with capturing():
+            actual = getattr(hmm, call)(*step.inputs, **step.data)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("symbol", [3, -2])
+def test_bad_symbol_gives_nan(symbol):
+    with forced("thread"):
+        step = Step(3, "tensor")
+        step()
+        hmm.filter(*step.inputs, **step.data)
+        step.data["observations"][3, 2] = symbol
+        with capturing():
+            scores, filtered = step()[0], hmm.filter(*step.inputs, **step.data)
+    step.check_spoiled(scores, 3)
+    step.check_spoiled(filtered.log_likelihood, 3)
+
+
+def test_bad_mask_gives_nan():
+    halves, mask = torch.full((2, 2), 0.5), torch.tensor([[1, 0], [0, 0]])
+    with forced("thread", sweeps=False):
+        hmm.masked_block(halves, halves, torch.eye(2))
+        with capturing():
+            h3 = hmm.masked_block(halves, halves, mask)
+    assert h3[0].tolist() == [0.25, 0.25]
+    assert h3[1].isnan().all()
