@@ -14,7 +14,7 @@ An arithmetic is a namespace built on a machine `m`:
     block(h1, emitted)       h3
     carry(h3, h1, emitted)   what the next step is given in its place
     as_move(a)               what a product is given in place of a transition entry
-    rescale(total)           a factor that brings `total` near 1, and the log of its inverse in `unit`s
+    rescale(total)           a factor that brings `total` near 1, and minus its log in `unit`s
     tidy(a)                  `a` in the form that further products need
     across(a)                the sum over the lanes, in every lane
     size(a)                  a value that is positive unless `a` is 0; if scaled, |a|
@@ -182,9 +182,9 @@ def max_plus(m: Namespace) -> Namespace:
 def extended(m: Namespace) -> Namespace:
     """Pairs (mantissa, level) of float64 that stand for mantissa * 2 ** (128 * level).
 
-    Valid down to `DEEPEST_FALL`: nothing underflows, and a state that trails by millions of nats keeps
-    all its digits, which a logarithm would not. A tidy mantissa lies within 2 ** +-64, so that
-    four of them can be multiplied. Zero has level -inf.
+    Valid down to `DEEPEST_FALL`: nothing underflows, and a state that trails by millions of nats
+    keeps all its digits, which a logarithm would not. A tidy mantissa lies within 2 ** +-64, so
+    that four of them can be multiplied. Zero has level -inf.
     """
     bits = 128.0
     nats = bits * LN2

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Namespace, Value, inline
+from hmrnn_core.kernels.jit import Namespace, Value, View, inline
 from hmrnn_core.kernels.job import EXIT, Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import LEAK, N_TALLIES, WEIGHT, Work, keeps_emissions
@@ -43,13 +43,20 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
             numbers.store(work.message, at, last)
 
     @inline
-    def feed(job: Job, work: Work, tile: Any, given: Any, share: Any) -> None:
-        """Add a loss's derivative by a normalised state to that by the unnormalised one."""
-        derivatives, at, active = given
-        counted = numbers.size(numbers.load(work.closing, 0)) > nought
+    def feed(job: Job, work: Work, target: View, states: tuple[View, int], given: Any) -> None:
+        """Add to `target` a loss's derivative by a row of `states`, given that by it normalised."""
+        (view, first), (derivatives, at, active) = states, given
+        counted = active & (numbers.size(numbers.load(work.closing, 0)) > nought)
+        share, mean = numbers.reciprocal(layout.row_sum(job, view, first)), m.real(nought)
         for j in range(layout.cells(job)):
-            term = m.where(counted, layout.read(job, derivatives, at, j, active, nought), nought)
-            numbers.store(tile, j, numbers.fma(numbers.lift(term), share, numbers.load(tile, j)))
+            derivative = layout.read(job, derivatives, at, j, active, nought)
+            m.store(work.posterior, j, derivative)
+            state = numbers.plain(numbers.mul(numbers.load(view, first + j), share))
+            mean = m.fma(derivative, state, mean)
+        mean = layout.total(mean)
+        for j in range(layout.cells(job)):
+            term = numbers.lift(m.where(counted, m.load(work.posterior, j) - mean, nought))
+            numbers.store(target, j, numbers.fma(term, share, numbers.load(target, j)))
 
     @inline
     def backward(job: Job, work: Work, group: Group, start: int, stop: int, totals: int) -> None:
@@ -64,8 +71,8 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                 if reports:
                     at = layout.step(job, group, row, t) * layout.states(job)
                 if fed:
-                    share = numbers.reciprocal(layout.row_sum(job, work.history, now))
-                    feed(job, work, work.message, (job.by_filtered, at, length > t), share)
+                    given = job.by_filtered, at, length > t
+                    feed(job, work, work.message, (work.history, now), given)
                 if not keeps or not reports:
                     handle = source.observe(job, work, group, row, t)[0]
                 scale = numbers.load(work.scales, past)
@@ -88,8 +95,8 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                         layout.write(job, job.results, at, j, length > t, numbers.plain(posterior))
                 m.store(work.tallies, row * N_TALLIES + LEAK, leak)
                 if fed:
-                    share = numbers.load(work.shares, past)
-                    feed(job, work, work.pulled, (job.by_predicted, at, length > t), share)
+                    given = job.by_predicted, at, length > t
+                    feed(job, work, work.pulled, (work.forecasts, past * stride), given)
                 if counts and not reports:
                     source.count(job, work, symbol_totals, handle)
                 chain.note(job, work, group, row, t, start, weight)

@@ -87,7 +87,7 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     """The function that advances `work.filtered` over a window of steps."""
     m, numbers, layout = kit
     remembers, keeps, linked = spec.remembers, keeps_emissions(spec), spec.linked
-    reports, shares = spec.call in ("filter", "track"), spec.call == "filter_gradient"
+    reports, forecasts = spec.call in ("filter", "track"), spec.call == "filter_gradient"
     tracks = spec.call in ("track", "filter_gradient") and spec.arithmetic == "scaled"
     tally = _tallier(spec, m)
     track, nought = _tracker(spec, kit, source), np.dtype(spec.dtype).type(0)
@@ -140,6 +140,8 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     total = numbers.add(total, carried) if j else carried
                     if remembers:
                         numbers.store(work.posterior, j, h3)
+                    if forecasts:
+                        numbers.store(work.forecasts, past * stride + j, h1)
                     if keeps:
                         numbers.store(work.kept, past * stride + j, emitted)
                 total = layout.across(total)
@@ -152,9 +154,6 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                         numbers.store(work.history, (past + n_rows) * stride + j, h3)
                 if remembers:
                     numbers.store(work.scales, past, scale)
-                if shares:
-                    share = numbers.reciprocal(layout.row_sum(job, work.predicted, first))
-                    numbers.store(work.shares, past, share)
                 if not fresh:
                     continue
                 length = layout.length(job, group, row)

@@ -174,7 +174,7 @@ class Arrays(NamedTuple):
     initial_tangent: Any = None  # each shaped as what it is the tangent of
     moves_tangent: Any = None
     density_tangent: Any = None
-    by_predicted: Any = None  # a loss's derivatives, less their means under the states themselves
+    by_predicted: Any = None  # a loss's derivatives by the normalised states
     by_filtered: Any = None
     moves_stride: int = 0  # elements of `moves` from a sequence to the next
 

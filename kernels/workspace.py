@@ -43,7 +43,7 @@ class Work(NamedTuple):
     # Far: streamed through the cache.
     history: View  # `filtered` before the window, then at each of its steps
     scales: View  # by step and row: the factor that rescaled `filtered`
-    shares: View  # for a filter's gradient, likewise: the reciprocal of the sum of `predicted`
+    forecasts: View  # tile by step, for a filter's gradient: `predicted`
     kept: View  # tile by step: emissions that are dear to find twice
     checkpoints: View  # `filtered` before each window
     # The block of a matrix product, always in registers.
@@ -78,7 +78,7 @@ def sizing(spec: Spec) -> Namespace:
     few = int(spec.source == "few_symbols")
     tallied = int(spec.counts and spec.source in ("few_symbols", "tallied_symbols"))
     remembers, keeps = int(spec.remembers), int(keeps_emissions(spec))
-    shares = int(spec.call == "filter_gradient")
+    forecasts = int(spec.call == "filter_gradient")
 
     @inline
     def pitch(n_cells: int) -> int:
@@ -104,11 +104,11 @@ def sizing(spec: Spec) -> Namespace:
     @inline
     def far_ends(n_cells: int, window: int) -> tuple[int, ...]:
         """The last is the size of a checkpoint; they follow the others."""
-        tile, column = rows * pitch(n_cells) * parts, window * rows * parts
+        tile = rows * pitch(n_cells) * parts
         history = remembers * (max(window, fixed_cells) + 1) * tile  # see `lanes.sums`
-        scales = history + remembers * column
-        kept = scales + shares * column + keeps * window * tile
-        return history, scales, scales + shares * column, kept, remembers * tile
+        scales = history + remembers * window * rows * parts
+        predicted = scales + forecasts * window * tile
+        return history, scales, predicted, predicted + keeps * window * tile, remembers * tile
 
     @inline
     def region_ends(n_cells: int, n_codes: int) -> tuple[int, ...]:

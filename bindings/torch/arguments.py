@@ -52,7 +52,7 @@ class Arguments(NamedTuple):
     lengths: Any
 
     def as_densities(self) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
-        """Lengths; then (N or 1, K), (N or 1, T - 1 or 1, K, K) and (N, T, K) logs."""
+        """The lengths, the chain's two tensors, and (N, T, K) log-densities."""
         initial, moves, density, observations, lengths = self
         if lengths is not None and not isinstance(lengths, Tensor):
             lengths = torch.as_tensor(
@@ -68,11 +68,9 @@ class Arguments(NamedTuple):
         elif observations is not None:
             codes = symbols.codes_of_tensor(observations.detach(), lengths, density.shape[-1])
             density = symbols.look_up(density, codes)
-        if moves.ndim == 2:
-            moves = moves[None, None]
-        elif moves.shape[1] == 0:  # no sequence makes a transition
+        if moves.ndim == 4 and moves.shape[1] == 0:  # no sequence makes a transition
             moves = moves.sum(1, keepdim=True)
-        return lengths, initial[None] if initial.ndim == 1 else initial, moves, density
+        return lengths, initial, moves, density
 
 
 def _check_shapes(initial: Tensor, transition: Tensor, n: int, width: int) -> None:

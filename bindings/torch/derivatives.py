@@ -26,11 +26,6 @@ def if_possible(weights: Tensor, scores: Tensor) -> Tensor:
     return weights.masked_fill(scores == -torch.inf, 0)
 
 
-def _centred(cotangent: Tensor, states: Tensor) -> Tensor:
-    """Back through the normalisation of `states`, up to a factor that the kernel supplies."""
-    return cotangent - (cotangent * states).sum(-1, keepdim=True)
-
-
 def pull_back(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, cotangents: Tensors
 ) -> Tensors:
@@ -46,7 +41,7 @@ def pull_back(
         return run("curvature", *three, density.new_ones(density.shape[0]), *zeros, direction)[:3]
     if kind == "filter":
         weights = if_possible(cotangents[0], outputs[0])
-        return run("filter_gradient", *three, weights, *map(_centred, cotangents[1:], outputs[1:]))
+        return run("filter_gradient", *three, weights, *cotangents[1:])
     raise NotImplementedError(_UNBUILT[kind])
 
 

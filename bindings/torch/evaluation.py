@@ -14,6 +14,7 @@ The inputs begin with `initial`, (N or 1, K); `moves`, (N or 1, T - 1 or 1, K, K
     filter_gradient   weights, by_predicted, by_filtered   the three
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -50,6 +51,15 @@ def allocate_outputs(kind: str, inputs: list[Tensor]) -> list[Tensor]:
     return [scores if kind == "value" else density]
 
 
+def with_all_axes(initial: Tensor, moves: Tensor, density: Tensor) -> list[Tensor]:
+    """The three, where the first two may lack their leading axes."""
+    return [
+        initial[None] if initial.ndim == 1 else initial,
+        moves[None, None] if moves.ndim == 2 else moves,
+        density,
+    ]
+
+
 def _choose_chain(kind: str, initial: Tensor, moves: Tensor, n: int) -> Chain:
     if moves.shape[1] > 1:
         return "by_both" if len(moves) == n else "by_step"
@@ -61,21 +71,22 @@ def _by_sequence(values: Tensor, like: Tensor) -> Tensor:
     return values.view(-1, *[1] * (like.ndim - 1))
 
 
-class _Sweep:
+class Run:
     """One kind's run of the kernels."""
 
     def __init__(self, kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> None:
-        self.kind, self.inputs = kind, inputs
+        self.kind, self.shapes = kind, [tensor.shape for tensor in inputs[:3]]
         initial, moves, density, *self.rest = map(devices.packed, inputs)
         self.n, self.width, k = density.shape
         self.engine = devices.engine_for(density.device)
         self.batch = symbols.batch_for(lengths, self.n, self.width)
         self.chain, self.arrays = _choose_chain(kind, initial, moves, self.n), Arrays(density)
         if self.chain == "shared":
-            self.parameters = self.engine.share(initial[0], moves[0, 0], initial.new_empty(k, 0))
+            shared = self.engine.share(initial[0], moves[0, 0], initial.new_empty(k, 0))
+            self.job: devices.Job = shared, self.batch, None
             return
         tangent = kind in ("curvature", "filter_tangent")
-        self.parameters = Model(devices.DTYPES[density.dtype], k, 0, self.chain, tangent)
+        self.job = Model(devices.DTYPES[density.dtype], k, 0, self.chain, tangent), self.batch, None
         stride = moves[0].numel() if len(moves) > 1 else 0
         self.give(initial=initial.expand(self.n, k).contiguous(), moves=moves, moves_stride=stride)
         if tangent:
@@ -93,8 +104,7 @@ class _Sweep:
         return tensor if full else tensor.fill_(padding)
 
     def run(self, weights: Tensor | None = None) -> devices.Outcome:
-        job = self.parameters, self.batch, None
-        return self.engine.run(_CALLS[self.kind], job, weights, self.arrays)
+        return self.engine.run(_CALLS[self.kind], self.job, weights, self.arrays)
 
     def states(self) -> list[Tensor]:
         """The outputs of the kinds that sum nothing."""
@@ -115,29 +125,37 @@ class _Sweep:
             results if self.kind == "smooth" else [scores.to(self.arrays.density.dtype), *results]
         )
 
-    def gradients(self) -> list[Tensor]:
-        """The outputs of the kinds that do."""
-        (initial, moves, density), weights = self.inputs[:3], self.rest[0]
-        self.give(results=self.blank(*density.shape[1:]))
+    def count(self, weights: Tensor | None) -> devices.Outcome:
+        """Run a kind that sums. What is kept by sequence stays in `arrays`, not weighted."""
+        initial, moves, density = self.shapes
+        self.give(results=self.blank(*density[1:]))
         if self.chain != "shared":
-            self.give(initial_counts=self.blank(initial.shape[1]))
+            self.give(initial_counts=self.blank(initial[1]))
         if self.chain in ("by_sequence", "by_both"):
-            self.give(move_counts=self.blank(*moves.shape[1:]))
-        fed = self.kind == "filter_gradient"
-        if fed:
+            self.give(move_counts=self.blank(*moves[1:]))
+        if self.kind == "filter_gradient":
             self.give(by_predicted=self.rest[1], by_filtered=self.rest[2])
-        scores, summed, _ = self.run(weights)
-        own = self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results
-        outputs = []
-        for place, (counts, like) in enumerate(zip(own, (initial, moves, density), strict=True)):
+        return self.run(weights)
+
+    def weigh(self, weights: Tensor | None, summed: Sequence[Tensor], again: bool) -> list[Tensor]:
+        """The three, from the counts. `arrays` is left as it is if it may be needed `again`."""
+        own, three = (self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results), []
+        for place, (counts, shape) in enumerate(zip(own, self.shapes, strict=True)):
             if counts is None:
-                counts = summed[place].reshape(like.shape).to(like.dtype, copy=True)
-            elif not fed:
-                counts *= _by_sequence(weights, counts)
-            outputs.append(counts if len(counts) == len(like) else counts.sum(0, keepdim=True))
-        return [*outputs, scores.to(density.dtype)] if self.kind == "curvature" else outputs
+                counts = summed[place].reshape(shape).to(self.arrays.density.dtype, copy=True)
+            elif weights is not None:
+                counts = torch.mul(
+                    counts, _by_sequence(weights, counts), out=None if again else counts
+                )
+            three.append(counts if len(counts) == shape[0] else counts.sum(0, keepdim=True))
+        return three
 
 
 def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
-    sweep = _Sweep(kind, lengths, inputs)
-    return sweep.gradients() if kind in SUMMING else sweep.states()
+    run = Run(kind, lengths, inputs)
+    if kind not in SUMMING:
+        return run.states()
+    weights = run.rest[0]
+    scores, summed, _ = run.count(weights)
+    three = run.weigh(None if kind == "filter_gradient" else weights, summed, again=False)
+    return [*three, scores.to(weights.dtype)] if kind == "curvature" else three

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import fused
 from hmrnn_core.bindings.torch.arguments import Arguments, read_arguments
+from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
 from hmrnn_core.results import BestPath, Filtered, PerStep
 from hmrnn_core.sequences import Sequences
@@ -43,7 +45,7 @@ def log_likelihood(
     given = read_arguments(
         log_initial, log_transition, log_emission, observations, lengths, log_density
     )
-    if fused.suits(given):
+    if not (torch.compiler.is_compiling() or is_transformed()):
         return fused.log_likelihood(given)
     scores: Tensor = sweep("value", *given.as_densities())[0]
     return scores

@@ -1,4 +1,7 @@
-"""The log-likelihood of shared parameters in eager mode: the usual training step, in one pass."""
+"""The log-likelihood in eager mode: the usual training step, in one pass.
+
+Forward runs the forward-backward kernel, so backward usually only scales its counts.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.batch import Batch, Codes
-from hmrnn_core.bindings.torch import devices, symbols
+from hmrnn_core.bindings.torch import devices, evaluation, symbols
 from hmrnn_core.bindings.torch.arguments import Arguments
 from hmrnn_core.bindings.torch.derivatives import if_possible
 from hmrnn_core.bindings.torch.modes import is_transformed, refuse_old_vmap
@@ -15,93 +18,95 @@ from hmrnn_core.kernels.job import MISSING_CODE, Arrays
 from hmrnn_core.sequences import Sequences
 
 
-def _differentiable_gradients(
-    inputs: Any, batch: Batch, codes: Codes | None, upstream: Tensor
+def _keep(ctx: Any, outcome: devices.Outcome, dtype: torch.dtype) -> Tensor:
+    scores, ctx.counts, finite = outcome
+    ctx.scores = None if finite else scores.clone()
+    return scores.to(dtype)
+
+
+def _weights(ctx: Any, upstream: Tensor) -> Tensor:
+    refuse_old_vmap(upstream)
+    return upstream if ctx.scores is None else if_possible(upstream, ctx.scores)
+
+
+def _is_recorded() -> bool:
+    """Whether this backward pass may itself be differentiated. Counts are constants to autograd."""
+    return torch.is_grad_enabled() or is_transformed()
+
+
+def _reweigh(
+    ctx: Any, upstream: Tensor, weights: Tensor, job: devices.Job, arrays: Arrays | None
 ) -> Any:
-    """The gradients from the general operator, which can be differentiated again."""
-    initial, transition, density = inputs
-    if codes:
-        at, emission = symbols.codes_of_batch(batch, codes, density.device), density
-        density = symbols.look_up(emission, at)
-    three = initial[None], transition[None, None], density
-    by_initial, by_moves, by_density = sweep(
-        "gradient", torch.from_numpy(batch.lengths), *three, upstream
-    )
-    if codes:
-        rows = emission.new_zeros((emission.shape[1] + 1, len(emission)), dtype=torch.float64)
-        rows = rows.index_put((at.flatten(),), by_density.flatten(0, 1).double(), accumulate=True)
-        by_density = rows[1:].T.to(emission.dtype)
-    return by_initial[0], by_moves[0, 0], by_density
+    if weights is not upstream and upstream.stride(0) == 0:
+        # That of a sum: one number. It can stay so, as impossible sequences have no counts.
+        weights = upstream[:1].where(weights.any(), 0).expand_as(upstream)
+    return devices.engine_for(upstream.device).reweigh(ctx.counts, weights, job, arrays)
 
 
-class LogLikelihood(torch.autograd.Function):
-    """Forward runs the forward-backward kernel, so backward usually only scales its counts."""
+def _shaped_as(gradients: Any, inputs: Any) -> list[Tensor]:
+    return [gradient.view(like.shape) for gradient, like in zip(gradients, inputs, strict=True)]
+
+
+class LogLikelihoodOfDensities(torch.autograd.Function):
+    """For parameters of any shape."""
 
     @staticmethod
-    def forward(
-        ctx: Any,
-        initial: Tensor,
-        transition: Tensor,
-        emitted: Tensor,
-        data: tuple[Batch, Codes | None],
-        recorded: bool,
-    ) -> Tensor:
-        (batch, codes), engine = data, devices.engine_for(initial.device)
-        counting, arrays = recorded and any(ctx.needs_input_grad), None
-        ctx.save_for_backward(initial, transition, emitted)
-        if not codes:
-            allocate = (
-                emitted.new_empty
-                if emitted.shape[:2].numel() == batch.n_steps
-                else emitted.new_zeros
-            )
-            arrays = Arrays(
-                devices.packed(emitted.detach()), allocate(emitted.shape) if counting else None
-            )
-            emitted = emitted.new_empty(len(initial), 0)
-        ctx.job, ctx.arrays = (engine.share(initial, transition, emitted), batch, codes), arrays
-        scores, ctx.counts, finite = engine.run(
-            "counts" if counting else "score", ctx.job, None, arrays
-        )
-        ctx.scores = None if finite else scores.clone()
-        return scores.to(initial.dtype)
+    def forward(ctx: Any, lengths: Tensor | None, *inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(lengths, *inputs)
+        ctx.run = evaluation.Run("gradient", lengths, evaluation.with_all_axes(*inputs))
+        return _keep(ctx, ctx.run.count(None), inputs[0].dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:
-        refuse_old_vmap(upstream)
-        inputs, weights = ctx.saved_tensors, upstream
-        if ctx.scores is not None:
-            weights = if_possible(upstream, ctx.scores)
-        if torch.is_grad_enabled() or is_transformed():
-            return *_differentiable_gradients(inputs, ctx.job[1], ctx.job[2], weights), None, None
-        counts, arrays = ctx.counts, ctx.arrays
-        if arrays is None or any(ctx.needs_input_grad[:2]):
-            given = weights
-            if ctx.scores is not None and upstream.stride(0) == 0:
-                # That of a sum: one number. It can stay so, as impossible sequences have no counts.
-                given = upstream[:1].where(weights.any(), 0).expand_as(upstream)
-            counts = devices.engine_for(upstream.device).reweigh(counts, given, ctx.job, arrays)
-        gradients = [count.to(upstream.dtype, copy=True) for count in counts]
-        if arrays is not None:
-            gradients[2] = arrays.results * weights[:, None, None]
-        return *gradients, None, None
+        (lengths, *inputs), weights, run = ctx.saved_tensors, _weights(ctx, upstream), ctx.run
+        if _is_recorded():
+            return None, *_shaped_as(sweep("gradient", lengths, *inputs, weights), inputs)
+        summed = ctx.counts
+        if run.chain in ("shared", "by_step") and any(ctx.needs_input_grad[1:3]):
+            summed = _reweigh(ctx, upstream, weights, run.job, run.arrays)
+        return None, *_shaped_as(run.weigh(weights, summed, again=True), inputs)
 
 
-def suits(given: Arguments) -> bool:
-    """Whether `log_likelihood` below can take these arguments, here and now."""
-    if torch.compiler.is_compiling() or is_transformed():
-        return False
-    shared_emission = given.observations is None or given.emitted.ndim == 2
-    return given.initial.ndim == 1 and given.transition.ndim == 2 and shared_emission
+class LogLikelihood(torch.autograd.Function):
+    """For shared parameters and symbols, which need no log-densities."""
+
+    @staticmethod
+    def forward(ctx: Any, data: tuple[Batch, Codes], recorded: bool, *inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(*inputs)
+        engine = devices.engine_for(inputs[0].device)
+        ctx.job = engine.share(*inputs), *data
+        outcome = engine.run("counts" if recorded else "score", ctx.job, None, None)
+        return _keep(ctx, outcome, inputs[0].dtype)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Any:
+        (initial, transition, emission), weights = ctx.saved_tensors, _weights(ctx, upstream)
+        if not _is_recorded():
+            counts = _reweigh(ctx, upstream, weights, ctx.job, None)
+            return None, None, *(count.to(upstream.dtype, copy=True) for count in counts)
+        _, batch, codes = ctx.job
+        at = symbols.codes_of_batch(batch, codes, emission.device)
+        three = initial, transition, symbols.look_up(emission, at)
+        *chain, by_density = _shaped_as(
+            sweep("gradient", torch.from_numpy(batch.lengths), *three, weights), three
+        )
+        rows = emission.new_zeros((emission.shape[1] + 1, len(emission)), dtype=torch.float64)
+        rows = rows.index_put((at.flatten(),), by_density.flatten(0, 1).double(), accumulate=True)
+        return None, None, *chain, rows[1:].T.to(emission.dtype)
 
 
 def log_likelihood(given: Arguments) -> Tensor:
     initial, transition, emitted, observations, lengths = given
+    wanted = initial.requires_grad or transition.requires_grad or emitted.requires_grad
+    recorded = wanted and torch.is_grad_enabled()
+    if observations is None or (initial.ndim, transition.ndim, emitted.ndim) != (1, 2, 2):
+        lengths, *three = given.as_densities()
+        if recorded:
+            return LogLikelihoodOfDensities.apply(lengths, *three)
+        return evaluation.evaluate("value", lengths, evaluation.with_all_axes(*three))[0]
     spoiled = None
     if isinstance(observations, Sequences):
-        data: Any = observations._batch, observations._codes
-    elif observations is None:
-        data = symbols.batch_for(lengths, *emitted.shape[:2]), None
+        data = observations._batch, observations._codes
     else:
         batch = symbols.batch_for(lengths, *observations.shape)
         data = batch, symbols.pack(observations, batch, emitted.shape[1])
@@ -110,7 +115,7 @@ def log_likelihood(given: Arguments) -> Tensor:
             bad = data[1].flat > emitted.shape[1]
             data[1].flat.masked_fill_(bad, MISSING_CODE)
             spoiled = symbols.pad_codes(bad, batch, observations.shape[1]).any(1)
-    scores = LogLikelihood.apply(initial, transition, emitted, data, torch.is_grad_enabled())
+    scores = LogLikelihood.apply(data, recorded, initial, transition, emitted)
     if spoiled is None:
         return scores
     return scores * torch.ones_like(scores).masked_fill_(spoiled, torch.nan)

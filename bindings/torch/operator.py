@@ -102,6 +102,7 @@ class Sweep(torch.autograd.Function):
 
 def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Any:
     """The outputs of `kind`, differentiable in whatever mode torch is in."""
+    inputs = (*evaluation.with_all_axes(inputs[0], inputs[1], inputs[2]), *inputs[3:])
     if torch.compiler.is_compiling() and not modes.is_transformed():
         return _run_operator(lengths, kind, *inputs)
     return modes.apply(Sweep, lengths, kind, *inputs)

@@ -119,6 +119,13 @@ def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:
     """
     table = functional.pad(log_emission.double().mT, (0, 0, 1, 0))
     table = functional.pad(table, (0, 0, 0, 1), value=torch.nan)
-    if table.ndim == 3:
-        codes = codes + table.shape[1] * torch.arange(len(table), device=codes.device)[:, None]
-    return functional.embedding(codes, table.flatten(0, -2)).to(log_emission.dtype)
+    (n, width), k = codes.shape, table.shape[-1]
+    if not table.is_cpu:  # there, gather's gradient would add in no fixed order
+        if table.ndim == 3:
+            codes = codes + table.shape[1] * torch.arange(n, device=codes.device)[:, None]
+        density = functional.embedding(codes, table.flatten(0, -2))
+    elif table.ndim == 3:
+        density = table.gather(1, codes[..., None].expand(n, width, k))
+    else:
+        density = table.gather(0, codes.reshape(-1, 1).expand(-1, k)).view(n, width, k)
+    return density.to(log_emission.dtype)
