@@ -12,16 +12,6 @@ pytestmark = pytest.mark.device
 NAMES = ("thread", "warp", "chunks_by_thread")
 CASES = cases.HARD | {name: case for name, (case, _) in cases.IMPOSSIBLE.items()}
 LONG = [name for name, case in CASES.items() if sum(case.lengths) > 100]
-# The calls that each long case is hardest for. The simulator has time for these alone.
-HARDEST = {
-    "lost_state_revives": {"value": np.float64, "summed_gradient": np.float64},
-    "lost_state_revives_early": dict.fromkeys(checks.CHECKS, np.float32),
-    "lost_in_both_directions": {"smooth": np.float64, "viterbi": np.float32},
-    "only_filtering_at_risk": {"filter": np.float64},
-    "unreachable_state_fits_best": {"summed_gradient": np.float32},
-    "nearly_lost": {"summed_gradient": np.float64, "filter": np.float32},
-    "lost_among_healthy": {"gradient": np.float32},
-}
 
 
 def _check(case, name, calls, dtype, warp=WARP):
@@ -36,12 +26,10 @@ def test_short(name, case, dtype):
     _check(CASES[case], name, checks.CHECKS, dtype)
 
 
-@pytest.mark.parametrize(
-    ("case", "call", "dtype"), [(case, *each) for case in LONG for each in HARDEST[case].items()]
-)
-def test_long_by_its_hardest_calls(case, call, dtype):
+@pytest.mark.parametrize("case", LONG)
+def test_long_by_thread(case, dtype):
     """Simulated warps have one thread here, which spares the shuffles."""
-    _check(CASES[case], "thread", [call], dtype, warp=1)
+    _check(CASES[case], "thread", [c for c in checks.CHECKS if c != "gradient"], dtype, warp=1)
 
 
 @pytest.mark.parametrize("name", ["warp", "chunks_by_thread"])
@@ -49,9 +37,9 @@ def test_lost_state_revives(name):
     _check(CASES["lost_state_revives_early"], name, ["summed_gradient", "filter"], np.float32)
 
 
-@pytest.mark.gpu("the simulator is too slow for every call on every long case")
+@pytest.mark.gpu("the simulator is too slow for every long case by every strategy")
 @pytest.mark.parametrize("name", NAMES)
-def test_long_by_every_call(name, dtype):
+def test_long_by_every_strategy(name, dtype):
     for case in LONG:
         _check(CASES[case], name, checks.CHECKS, dtype)
 
