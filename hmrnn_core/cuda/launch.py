@@ -80,8 +80,9 @@ class Launch:
             self._device, self._n_tasks * self._sizes.scratch_size, self._spec.dtype
         )
         *given, stride = arrays or Arrays()
-        packed, tables = codes and self._pack(codes), parameters and parameters.tables(self._format)
-        job = Job(
+        packed = self._pack(codes) if codes else None
+        tables = parameters.tables(self._format) if parameters else None
+        fields = (
             *self._fields,
             *map(gpu.pointer, given),
             stride,
@@ -90,7 +91,7 @@ class Launch:
             int(weights is not None),
             *map(gpu.pointer, (weights, packed, tables, scores, partial, scratch)),
         )
-        arguments = job, self._n_tasks, int(gate is not None), gpu.pointer(gate)
+        arguments = Job._make(fields), self._n_tasks, int(gate is not None), gpu.pointer(gate)
         gpu.launch(self._kernel, self._device, self._n_tasks, arguments, self._shared_bytes)
         return partial
 
