@@ -28,6 +28,26 @@ def nothing(*_: Any) -> None:
     """What a part of a kernel does at a point that is of no concern to it."""
 
 
+@inline
+def same(a: Any) -> Any:
+    return a
+
+
+@inline
+def first_of(a: Any, _: Any, __: Any) -> Any:
+    return a
+
+
+@inline
+def add(a: Value, b: Value) -> Value:
+    return a + b
+
+
+@inline
+def mul(a: Value, b: Value) -> Value:
+    return a * b
+
+
 class Namespace(ModuleType):
     """Named functions and constants. It is a module because Numba resolves those when compiling."""
 

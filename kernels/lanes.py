@@ -6,7 +6,7 @@ rows.py offers the same functions; their docstrings are here.
 """
 
 from hmrnn_core.kernels import tables
-from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, same
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.workspace import Work
 
@@ -28,10 +28,6 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     def each(pointer: Pointer, first: int, _: int) -> Value:
         """The row's entries of an array by slot, whose group starts at `first`."""
         return m.load(m.view_of(pointer, first), 0)
-
-    @inline
-    def same(a: Value) -> Value:
-        return a
 
     @inline
     def state_of(cell: int) -> Value:

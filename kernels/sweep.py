@@ -8,6 +8,7 @@ from hmrnn_core.kernels import arithmetic, shared_chain, tables, varying_chain
 from hmrnn_core.kernels.backtrace import backtrace_pass
 from hmrnn_core.kernels.backward import backward_pass
 from hmrnn_core.kernels.emissions import SOURCES
+from hmrnn_core.kernels.extended import DEEPEST_FALL
 from hmrnn_core.kernels.forward import forward_pass
 from hmrnn_core.kernels.jit import Namespace, Value, View, inline
 from hmrnn_core.kernels.job import ENTRY, RETURNED, Group, Job, Spec
@@ -37,7 +38,7 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
     floors = arithmetic.FLOORS_PER_ENTRY * arithmetic.FLOOR[spec.dtype]
     leak_limit = arithmetic.TOLERATED_WEIGHT[spec.dtype] / floors
     if exact:  # every lane has counted the fall
-        leak_limit = arithmetic.DEEPEST_FALL * m.width
+        leak_limit = DEEPEST_FALL * m.width
 
     @inline
     def enter(job: Job, work: Work, group: Group) -> None:

@@ -4,7 +4,7 @@ With them the recurrence yields the derivative of its results, and the gradient 
 Hessian-vector product. What leaves the sweep, through `plain` and `log`, is the tangent.
 """
 
-from hmrnn_core.kernels.arithmetic import paired_memory
+from hmrnn_core.kernels.extended import paired_memory
 from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
 
 

@@ -19,9 +19,10 @@ from functools import cache
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels.cpu import memory, vector
-from hmrnn_core.kernels.cpu.vector import Vector, reinterpret
-from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, inline
+from hmrnn_core.kernels.cpu import lanewise, memory, vector
+from hmrnn_core.kernels.cpu.lanewise import reinterpret
+from hmrnn_core.kernels.cpu.vector import Vector
+from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, add, inline, mul
 
 
 def register_bytes() -> int:
@@ -61,9 +62,9 @@ def _elementary(dtype: str) -> list[object]:
     @inline
     def exp(x: Value) -> Value:
         """For x whose result is a normal number."""
-        n = vector.nearest(x * log2_e)
-        rest = vector.fma(n, -ln2_low, vector.fma(n, -ln2_high, x))
-        return vector.polynomial(rest, exp_series) * power_of_two(n)
+        n = lanewise.nearest(x * log2_e)
+        rest = lanewise.fma(n, -ln2_low, lanewise.fma(n, -ln2_high, x))
+        return lanewise.polynomial(rest, exp_series) * power_of_two(n)
 
     @inline
     def log(x: Value) -> Value:
@@ -71,8 +72,8 @@ def _elementary(dtype: str) -> list[object]:
         near = x * root_2
         n, mantissa = exponent(near), x * inverse_power(near)
         s = (mantissa - 1.0) / (mantissa + 1.0)
-        series = vector.fma(s, vector.polynomial(s * s, log_series), n * ln2_low)
-        return vector.where(x > 0.0, vector.fma(n, ln2_high, series), -np.inf)
+        series = lanewise.fma(s, lanewise.polynomial(s * s, log_series), n * ln2_low)
+        return lanewise.where(x > 0.0, lanewise.fma(n, ln2_high, series), -np.inf)
 
     return [exponent, inverse_power, power_of_two, exp, log]
 
@@ -82,14 +83,6 @@ def machine(dtype: str, width: int) -> Namespace:
     """The machine with `width` lanes of `dtype`."""
     real = vector.converter(Vector(getattr(types, dtype), width))
     wide = vector.converter(Vector(types.float64, width))
-
-    @inline
-    def add(a: Value, b: Value) -> Value:
-        return a + b
-
-    @inline
-    def mul(a: Value, b: Value) -> Value:
-        return a * b
 
     @inline
     def onward(view: View, cells: int) -> View:
@@ -102,11 +95,11 @@ def machine(dtype: str, width: int) -> Namespace:
     @inline
     def deposit(pointer: Pointer, index: int, x: Value) -> None:
         """Add the sum of the lanes to `pointer[index]`."""
-        pointer[index] += vector.first_lane(vector.sum_lanes(wide(x)))
+        pointer[index] += lanewise.first_lane(lanewise.sum_lanes(wide(x)))
 
     @inline
     def put(pointer: Pointer, index: int, x: Value) -> None:
-        pointer[index] = vector.first_lane(x)
+        pointer[index] = lanewise.first_lane(x)
 
     @inline
     def sync() -> None:
@@ -114,8 +107,8 @@ def machine(dtype: str, width: int) -> Namespace:
 
     return Namespace(
         *(add, mul, onward, element, deposit, put, sync, *_elementary(dtype)),
-        *(vector.fma, vector.where, vector.minimum, vector.maximum, vector.nearest),
-        *(vector.absolute, vector.sum_lanes, vector.max_lanes, vector.permute),
+        *(lanewise.fma, lanewise.where, lanewise.minimum, lanewise.maximum, lanewise.nearest),
+        *(lanewise.absolute, lanewise.sum_lanes, lanewise.max_lanes, lanewise.permute),
         *(memory.gather, memory.scatter, memory.scatter_add),
         **memory.contiguous(width),
         dtype=dtype,
@@ -124,6 +117,6 @@ def machine(dtype: str, width: int) -> Namespace:
         real=real,
         wide=wide,
         integer=vector.converter(Vector(types.int64, width)),
-        uniform=vector.first_lane,
+        uniform=lanewise.first_lane,
         view_of=memory.advance,
     )

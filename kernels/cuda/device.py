@@ -43,17 +43,17 @@ _allow_new_numpy()
 
 
 @inline
-def thread() -> int:
+def thread() -> Value:
     return np.int64(cuda.threadIdx.x)
 
 
 @inline
-def block() -> int:
+def block() -> Value:
     return np.int64(cuda.blockIdx.x)
 
 
 @inline
-def count_blocks() -> int:
+def count_blocks() -> Value:
     return np.int64(cuda.gridDim.x)
 
 
@@ -87,7 +87,7 @@ def reduction(combine: Any, dtype: Any, width: int) -> Any:
     return reduce_warp if n_warps == 1 else reduce_block
 
 
-def with_fast_memory(body: Any, dtype: Any, sizes: tuple[int, int, int]) -> Any:
+def with_fast_memory(body: Any, dtype: Any, sizes: tuple[int, ...]) -> Any:
     """`body(*arguments)` given one more: three arrays of the thread's own, and the shared array."""
     first, second, third = (max(size, 1) for size in sizes)
 

@@ -11,17 +11,7 @@ import numpy as np
 
 from hmrnn_core.kernels.cuda import device
 from hmrnn_core.kernels.cuda.device import sync, thread
-from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, inline
-
-
-@inline
-def add(a: Value, b: Value) -> Value:
-    return a + b
-
-
-@inline
-def mul(a: Value, b: Value) -> Value:
-    return a * b
+from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, add, inline, mul, same
 
 
 @inline
@@ -47,11 +37,6 @@ def maximum(a: Value, b: Value) -> Value:
 @inline
 def absolute(x: Value) -> Value:
     return abs(x)
-
-
-@inline
-def uniform(x: Value) -> Value:
-    return x
 
 
 @inline
@@ -179,13 +164,14 @@ def machine(dtype: str, width: int) -> Namespace:
             pointer[index] += total
 
     return Namespace(
-        *(add, mul, fma, where, minimum, maximum, absolute, uniform, wide, integer, sync),
+        *(add, mul, fma, where, minimum, maximum, absolute, wide, integer, sync),
         *(view_of, onward, load, store, load_where, store_where, element),
         *(gather, scatter, put, deposit, *_elementary(dtype)),
         dtype=dtype,
         registers=255,
         width=width,
         lane=thread,
+        uniform=same,
         sum_lanes=device.reduction(add, real, width),
         max_lanes=device.reduction(maximum, real, width),
     )
