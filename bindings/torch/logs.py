@@ -30,11 +30,12 @@ def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> li
 def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Any, Any]) -> Tensor:
     """`log_emission` with a further column for each set: the log of its members' sum."""
     owners, members = _upload(sets, log_emission.device, cache)
-    terms = log_emission[..., members]
-    zeros = terms.new_zeros((*terms.shape[:-1], sets.n_sets))
-    peaks = zeros.scatter_reduce(
-        -1, owners.expand_as(terms), terms.detach(), "amax", include_self=False
-    )
+    # Indexing float64 along the first axis adds in a fixed order on every device, both ways.
+    terms = log_emission.double().movedim(-1, 0)[members]
+    zeros = terms.new_zeros((sets.n_sets, *terms.shape[1:]))
+    places = owners.view(-1, *[1] * (terms.ndim - 1)).expand_as(terms)
+    peaks = zeros.scatter_reduce(0, places, terms.detach(), "amax", include_self=False)
     peaks = peaks.nan_to_num(neginf=0.0)
-    sums = zeros.index_add(-1, owners, (terms - peaks[..., owners]).exp())
-    return torch.cat([log_emission, safe_log(sums) + peaks], dim=-1)
+    sums = zeros.index_put((owners,), (terms - peaks[owners]).exp(), accumulate=True)
+    columns = (safe_log(sums) + peaks).movedim(0, -1).to(log_emission.dtype)
+    return torch.cat([log_emission, columns], dim=-1)

@@ -26,12 +26,11 @@ class Launch:
     def __init__(self, plan: Plan, spec: Spec, schedule: Schedule) -> None:
         self._device, self._spec, self._schedule = plan.kind.workers, spec, schedule
         shape, itemsize = spec.shape, np.dtype(spec.dtype).itemsize
-        n_tasks = strategy.count_tasks(spec, gpu.count_multiprocessors(self._device))
-        least = plan.measure(spec, schedule, 0)
-        task_bytes = itemsize * least.scratch_size + 8 * least.partial_size
-        n_tasks = max(
-            1, min(n_tasks, len(schedule.groups), 2 * strategy.MEMORY_BYTES // task_bytes)
+        least, n_multiprocessors = (
+            plan.measure(spec, schedule, 0),
+            gpu.count_multiprocessors(self._device),
         )
+        n_tasks = min(strategy.count_tasks(spec, least, n_multiprocessors), len(schedule.groups))
         self._sizes = sizes = plan.measure(spec, schedule, strategy.MEMORY_BYTES // n_tasks)
         tasks = schedule.divide(n_tasks, shape.slots)
         self._n_tasks, self._format = len(tasks) - 1, format_for(spec, sizes)

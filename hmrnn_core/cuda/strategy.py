@@ -7,7 +7,7 @@ import numpy as np
 
 from hmrnn_core.kernels.cuda import device
 from hmrnn_core.kernels.job import Shape, Source, Spec
-from hmrnn_core.plan import Kind
+from hmrnn_core.plan import Footprint, Kind
 from hmrnn_core.results import Array
 
 # A thread holds two K x K matrices in its 255 registers, and twice the digits take twice as many.
@@ -17,6 +17,7 @@ MOST_WARPS_IN_BLOCK = 8
 WARPS_PER_MULTIPROCESSOR = 16
 SHARED_BYTES = 40_960  # of the 48 KiB that a block gets without asking; reductions need a little
 MEMORY_BYTES = 2**30  # what a sweep aims to stay within, for history and again for counts
+EXACT_COUNT_BYTES = 2**25  # the exact sweep is seldom needed, but its counts are always summed
 LEAST_CHUNK_STEPS = 128
 CHUNK_GAIN = 2.0  # how many times fewer steps in a row chunks must promise
 
@@ -59,10 +60,13 @@ def choose(
     return shape, source if kind.model.n_symbols else "density", shape.slots, slack
 
 
-def count_tasks(spec: Spec, n_multiprocessors: int) -> int:
-    """Blocks that fill the GPU. The exact sweep, which is seldom needed, reserves less."""
-    warps = 2 if spec.arithmetic == "extended" else WARPS_PER_MULTIPROCESSOR
-    return n_multiprocessors * max(1, warps * device.WARP // spec.shape.width)
+def count_tasks(spec: Spec, least: Footprint, n_multiprocessors: int) -> int:
+    """Blocks that fill the GPU, as far as memory allows for tasks that need `least`."""
+    warps, task_bytes = WARPS_PER_MULTIPROCESSOR, np.dtype(spec.dtype).itemsize * least.scratch_size
+    most = 2 * MEMORY_BYTES // (task_bytes + 8 * least.partial_size)
+    if spec.arithmetic == "extended":
+        warps, most = 2, min(most, EXACT_COUNT_BYTES // (8 * least.partial_size + 1))
+    return max(1, min(most, n_multiprocessors * max(1, warps * device.WARP // spec.shape.width)))
 
 
 def choose_chunk(kind: Kind, dtype: str, n_steps: int, n_multiprocessors: int) -> int:
