@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: test test-cuda demo bench lint
+.PHONY: test test-cuda demo paper bench lint
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest -n 2
@@ -15,10 +15,14 @@ test-cuda: $(VENV)/dev.stamp
 demo: $(VENV)/dev.stamp
 	$(BIN)/python examples/demo.py
 
+paper: $(VENV)/dev.stamp
+	$(BIN)/python -m examples.paper
+
 bench: $(VENV)/peers.stamp
 	$(BIN)/python -m bench
 	$(BIN)/python -m bench.training
 	$(BIN)/python -m bench.memory
+	$(BIN)/python -m bench.embedding
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
