@@ -22,7 +22,7 @@ class SymbolSets(NamedTuple):
         """`emission` with a further column for each set."""
         columns = np.zeros((self.n_sets, len(emission)))
         np.add.at(columns, self.owners, emission.T[self.members])
-        return np.hstack([emission, columns.T])
+        return np.ascontiguousarray(np.hstack([emission, columns.T]))
 
     def fold(self, counts: Array, extended: Array) -> Array:
         """Share out each set's counts among its members, in proportion to their emissions."""

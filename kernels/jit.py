@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Self
 
 import numba
+import numpy as np
 from numba import types
 from numba.extending import overload, register_jitable
 
@@ -114,3 +115,22 @@ def compiled(function: Callable[..., Any], *, variant: str = "", **options: Any)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     return dispatcher
+
+
+def compiled_by_types(function: Any, *, variant: str = "") -> Callable[..., Any]:
+    """`compiled`, for a function that meets arrays of several dtypes or layouts.
+
+    Each mix is cached apart: two processes that save different ones under one name at the same
+    time can leave each with the other's code.
+    """
+
+    @cache
+    def compile_for(*kinds: Any) -> Any:
+        copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        return compiled(copy, variant=_spell((variant, *((d.name, flag) for d, flag in kinds))))
+
+    def call(*arguments: Any) -> Any:
+        kinds = [(a.dtype, a.flags.c_contiguous) for a in arguments if isinstance(a, np.ndarray)]
+        return compile_for(*kinds)(*arguments)
+
+    return call

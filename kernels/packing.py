@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Pointer, compiled, inline
+from hmrnn_core.kernels.jit import Pointer, compiled, compiled_by_types, inline
 from hmrnn_core.kernels.job import MISSING_CODE
 
 LARGEST_SYMBOL = 2**31 - 2
 SPARE_CODES = 128  # past the end, where the unused lanes of the last group read
 
 
-@compiled
+@compiled_by_types
 def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool]:
     """Sequence n's symbols, from `values[starts[n]:]`, as codes from `offsets[n]` on.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import compiled, inline
+from hmrnn_core.kernels.jit import compiled, compiled_by_types, inline
 
 
 @inline
@@ -21,7 +21,7 @@ def are_logs(initial: Any, transition: Any, emission: Any) -> bool:
     return _below_infinity(initial) and _below_infinity(transition) and _below_infinity(emission)
 
 
-@compiled
+@compiled_by_types
 def are_alike(values: Any) -> bool:
     """Whether every entry of a vector equals the first."""
     alike = True

@@ -1,6 +1,5 @@
 """The examples, as a user runs them and against other programs' fits in HMRNN_DATA."""
 
-import json
 import os
 import re
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+
+from tests import references
 
 pd = pytest.importorskip("pandas")
 
@@ -38,11 +39,8 @@ def test_demo_reaches_the_same_optimum_both_ways(tmp_path):
 
 def outside(name, case_id):
     """A data set as a frame, and one of its reference fits."""
-    if not os.environ.get("HMRNN_DATA"):
-        pytest.skip("set HMRNN_DATA to the folder of reference data sets")
-    folder = Path(os.environ["HMRNN_DATA"]) / name
-    cases = json.loads((folder / "reference.json").read_text())["cases"]
-    return pd.read_csv(folder / "data.csv"), {case["id"]: case for case in cases}[case_id]
+    folder, _, case = references.find(name, case_id)
+    return pd.read_csv(folder / "data.csv"), case
 
 
 def printed(example, capsys):

@@ -1,15 +1,12 @@
 """Baum-Welch on real data against hmmlearn's iterates, read from the folder in HMRNN_DATA."""
 
 import csv
-import json
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from tests import agreement, contract
+from tests import agreement, contract, references
 
 # The precision that the reference files promise: at given parameters, and for a converged fit.
 SCORE_TOLERANCE = 1e-5
@@ -32,12 +29,8 @@ def read_sequences(folder, description):
 
 def load(name, case_id):
     """A data set's sequences, and one of its reference fits."""
-    if not os.environ.get("HMRNN_DATA"):
-        pytest.skip("set HMRNN_DATA to the folder of reference data sets")
-    folder = Path(os.environ["HMRNN_DATA"]) / name
-    reference = json.loads((folder / "reference.json").read_text())
-    (case,) = (each for each in reference["cases"] if each["id"] == case_id)
-    sequences = read_sequences(folder, reference["data"])
+    folder, description, case = references.find(name, case_id)
+    sequences = read_sequences(folder, description)
     if "append_symbol" in case["model"]:
         sequences = [[*each, case["model"]["append_symbol"]] for each in sequences]
     return hmrnn.Sequences(sequences), case

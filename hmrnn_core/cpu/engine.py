@@ -58,7 +58,7 @@ def run(
     """Each sequence's score, the counts if `call` sums any, and whether every score is finite.
 
     A varying chain is in `arrays`, and `parameters` only describes it.
-    A score is NaN only if a parameter or a log-density is NaN or +inf.
+    A score is NaN only if a log is NaN or +inf, or past `kernels.extended.DEEPEST_FALL`.
     """
     shared, model = (
         (None, parameters) if isinstance(parameters, Model) else (parameters, parameters.model)

@@ -30,9 +30,7 @@ def count_threads(n_steps: int, n_states: int) -> int:
 def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     """The shape for `per_thread` segments that can be swept side by side on each thread."""
     n_states, width = kind.model.n_states, register_bytes() // np.dtype(dtype).itemsize
-    if (
-        kind.arithmetic == "extended"
-    ):  # bound by arithmetic, not by loads: blocks would gain nothing
+    if kind.arithmetic == "extended":  # bound by arithmetic, so blocks would gain nothing
         return Shape("rows", width, rows=1, cells=0)
     if n_states <= MOST_STATES_IN_LANES // (2 if per_thread < 2 else 1):
         return Shape("lanes", width, rows=1, cells=n_states)

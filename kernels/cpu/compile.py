@@ -13,7 +13,7 @@ from numba import types
 from hmrnn_core.kernels import sweep, tables, workspace
 from hmrnn_core.kernels.cpu import calling, memory
 from hmrnn_core.kernels.cpu.machine import machine
-from hmrnn_core.kernels.jit import call_body, compiled, inline, name_body
+from hmrnn_core.kernels.jit import call_body, compiled, compiled_by_types, inline, name_body
 from hmrnn_core.kernels.job import Spec, job_type
 
 _SWEEPS: list[Any] = []  # keeps their code alive
@@ -111,7 +111,7 @@ def _loop(function: Any, variant: str) -> Any:
         for index in range(count):
             call_body(name, (index,) + pointers)  # noqa: RUF005
 
-    return compiled(loop, variant=name)
+    return compiled_by_types(loop, variant=name)
 
 
 def for_each(function: Any, count: int, *arguments: Any, variant: str = "") -> None:
