@@ -4,6 +4,7 @@ import math
 import os
 from functools import lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -36,13 +37,26 @@ class Batch:
         return np.maximum(room - 1, 0) if call == "pairs" else room
 
 
-# Minibatches often repeat their lengths, and then share plans.
+# Batches of the same lengths share their plans: the last few, and any that someone still holds.
+_LIVING: WeakValueDictionary[Any, Batch] = WeakValueDictionary()
+
+
 @lru_cache(maxsize=8)
 def _remembered(lengths: bytes | tuple[int, int], width: int | None) -> Batch:
-    given = (
-        np.frombuffer(lengths, np.int64).copy() if isinstance(lengths, bytes) else np.full(*lengths)
-    )
-    return Batch(given, width)
+    if (living := _LIVING.get((lengths, width))) is not None:
+        return living
+    if isinstance(lengths, tuple):
+        return _LIVING.setdefault((lengths, width), Batch(np.full(*lengths), width))
+    given = np.frombuffer(lengths, np.int64).copy()
+    if width is not None and (given == width).all():
+        return unpadded_batch(given.size, width)
+    return _LIVING.setdefault((lengths, width), Batch(given, width))
+
+
+def forget_batches() -> None:
+    """Make new batches plan afresh, as they must once a strategy's thresholds have changed."""
+    _remembered.cache_clear()
+    _LIVING.clear()
 
 
 def batch_of(lengths: Array, width: int | None) -> Batch:

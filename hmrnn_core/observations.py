@@ -56,6 +56,8 @@ def _as_number(item: Any, name: str) -> float:
 def read_lengths(lengths: Any, name: str = "lengths") -> Array:
     """`lengths` as a new int64 vector."""
     given = as_numbers(lengths, name)
+    if given.dtype == bool:
+        raise TypeError(f"{name} holds booleans; give numbers of steps, such as mask.sum(1)")
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
     valid = (given >= 0) & (given <= LONGEST) & (given == np.floor(given))

@@ -31,6 +31,6 @@ def dtype(request):
 def path(request, monkeypatch):
     for name, value in FORCING[request.param].items():
         monkeypatch.setattr(strategy, name, value)
-    batch._remembered.cache_clear()  # its plans were made under other thresholds
+    batch.forget_batches()
     yield request.param
-    batch._remembered.cache_clear()
+    batch.forget_batches()

@@ -1,10 +1,12 @@
 """The torch interface under torch's compiler, function transforms and other modes."""
 
+import weakref
 from dataclasses import replace
 
 import pytest
 import torch
 from torch import func
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
@@ -75,10 +77,14 @@ def test_second_derivatives_of_states_raise(outer, inner, name):
         outer(inner(losses(given, name)[0]))(*inputs)
 
 
-def test_viterbi_has_no_derivatives():
-    given, _ = small("shared")
-    with pytest.raises(NotImplementedError, match="viterbi"):
-        given.call(hmm.viterbi, *given.leaves()).log_probability.sum().backward()
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_best_paths_score_has_its_derivatives(shape):
+    given = problem(shape, lengths=(4, 0, 1, 3))
+    assert torch.autograd.gradcheck(
+        lambda *x: given.call(hmm.viterbi, *x).log_probability,
+        given.leaves(),
+        check_forward_ad=True,
+    )
 
 
 @pytest.mark.parametrize("name", [*CALLS, "viterbi"])
@@ -253,3 +259,52 @@ def test_forward_mode_through_a_backward_pass():
         gradients = torch.autograd.grad(scores, leaves, dual, retain_graph=True)
         actual = [torch.autograd.forward_ad.unpack_dual(each).tangent for each in gradients]
     embedding.assert_derivatives(actual, torch.autograd.grad(scores, leaves, tangent))
+
+
+def test_viterbi_and_raw_lists_compile():
+    torch.compiler.reset()
+    net, rows = hmm.HMRNN(2, 2, seed=0, dtype=torch.float64), [[0, 1, 1], [1]]
+
+    def decode(observations):
+        return hmm.viterbi(*net.log_parameters(), observations).log_probability
+
+    assert_derivatives([torch.compile(decode, backend="aot_eager")(rows)], [decode(rows)])
+
+
+def test_a_traced_graph_runs_the_kernels_on_new_data():
+    given, inputs = small("shared")
+    ours = losses(given, "log_likelihood")[0]
+    graph, other = make_fx(lambda a, b, c: ours(a, b, c))(*inputs), random_like(inputs)
+    assert_derivatives([graph(*other)], [ours(*other)])
+
+
+def test_prepared_minibatches_keep_their_plans(monkeypatch):
+    _, inputs = small("shared")
+    minibatches = [hmrnn.Sequences([[0] * n, [1, 0]]) for n in range(1, 20)]
+    for data in minibatches:
+        hmm.smooth(*inputs, data)
+    monkeypatch.setattr(hmrnn.cpu.engine, "Plan", None)
+    assert [len(hmm.smooth(*inputs, data)[0]) for data in minibatches] == list(range(1, 20))
+
+
+def test_backward_frees_the_densities():
+    given, _ = small("shared", "density")
+    initial, transition, leaf = given.leaves()
+    density = leaf * 2
+    storage = weakref.ref(density.untyped_storage())
+    loss = given.call(hmm.log_likelihood, initial, transition, density).sum()
+    del density
+    loss.backward()
+    assert storage() is None
+
+
+@pytest.mark.parametrize("padding", [torch.nan, -torch.inf])
+def test_padding_in_supplied_logits_has_gradient_zero(padding):
+    given, _ = small("by_both")
+    logits = given.transition.clone()
+    logits[1, 1:] = padding
+    net = hmm.HMRNN(2, 3, seed=0, dtype=torch.float64)
+    loss = net(given.observations, given.lengths, transition_logits=logits.requires_grad_()).sum()
+    (gradient,) = torch.autograd.grad(loss, logits)
+    assert gradient.isfinite().all()
+    assert not gradient[1, 1:].any()

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch import symbols
-from hmrnn_core.bindings.torch.devices import DTYPES
+from hmrnn_core.bindings.torch import modes, symbols
+from hmrnn_core.bindings.torch.devices import DTYPES, engine_for
 from hmrnn_core.bindings.torch.logs import with_sets
 from hmrnn_core.observations import read_lengths
 from hmrnn_core.sequences import Sequences, as_sequences
@@ -55,16 +55,15 @@ class Arguments(NamedTuple):
         """The lengths, the chain's two tensors, and (N, T, K) log-densities."""
         initial, moves, density, observations, lengths = self
         if lengths is not None and not isinstance(lengths, Tensor):
-            lengths = torch.as_tensor(
-                lengths if torch.compiler.is_compiling() else read_lengths(lengths)
-            )
+            lengths = lengths if torch.compiler.is_compiling() else read_lengths(lengths)
+            lengths = torch.as_tensor(lengths, device="cpu")
         if isinstance(observations, Sequences):
             batch = observations._batch
             density = symbols.look_up(
                 density, symbols.codes_of_batch(batch, observations._codes, density.device)
             )
             if batch.n_steps < density.shape[0] * density.shape[1]:
-                lengths = torch.as_tensor(batch.lengths)
+                lengths = torch.from_numpy(batch.lengths)
         elif observations is not None:
             codes = symbols.codes_of_tensor(observations.detach(), lengths, density.shape[-1])
             density = symbols.look_up(density, codes)
@@ -98,7 +97,11 @@ def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tup
             )
         check_device("observations", observations, "log_emission", emission)
         return emission, observations, lengths, *observations.shape
-    data = as_sequences(observations, symbols.on_host(lengths))
+    data = observations
+    if not isinstance(data, Sequences) or lengths is not None:
+        data = modes.untraced(as_sequences)(observations, symbols.on_host(lengths))
+    if not torch.compiler.is_compiling():
+        engine_for(emission.device).keep(data)
     data._check_symbols(emission.shape[-1])
     if data._sets is not None and data._sets.n_sets:
         emission = with_sets(emission, data._sets, data._codes.cache)

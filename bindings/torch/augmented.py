@@ -106,7 +106,7 @@ class AugmentedHMRNN(nn.Module):
         covariates = _checked(
             "covariates", covariates, ~covariates.isfinite(), "impute it, or drop the sequence"
         )
-        logits = self.chain.initial_logits + covariates @ weight.T
+        logits = self.chain.initial_logits + (covariates[:, None] * weight).sum(-1)  # not autocast
         return self.chain.log_parameters(initial_logits=logits)
 
     def _head(self, observations: Any, covariates: Tensor, lengths: Any) -> tuple[Tensor, ...]:

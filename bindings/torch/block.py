@@ -12,7 +12,7 @@ from hmrnn_core.kernels import masked_block as kernel
 from hmrnn_core.masks import MASK_RULE
 
 
-@torch.library.custom_op("hmrnn::masked_block", mutates_args=())
+@torch.library.custom_op("hmrnn::masked_block", mutates_args=(), tags=modes.OPERATOR_TAGS)
 def operator(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
     engine, h3 = devices.engine_for(h1.device), h1.new_empty(h1.shape)
     ones = h1.new_empty(len(h1), dtype=torch.int64)
@@ -34,6 +34,11 @@ def _observed(mask: Tensor) -> Tensor:
     return mask * (mask == 0).any(1, keepdim=True)
 
 
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    with torch.autocast(a.device.type, enabled=False):
+        return a @ b
+
+
 class MaskedBlock(torch.autograd.Function):
     """h3 is linear in h1 and in emission, so its derivatives are products, to any order."""
 
@@ -49,12 +54,14 @@ class MaskedBlock(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:
         h1, emission, mask = ctx.saved_tensors
-        return _block(upstream, emission, mask), (upstream * h1).T @ _observed(mask), None
+        return _block(upstream, emission, mask), _product((upstream * h1).T, _observed(mask)), None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
         with modes.saved_for_jvp(ctx) as (h1, emission, mask):
-            return _block(tangents[0], emission, mask) + h1 * (_observed(mask) @ tangents[1].T)
+            return _block(tangents[0], emission, mask) + h1 * _product(
+                _observed(mask), tangents[1].T
+            )
 
     @staticmethod
     def vmap(info: Any, axes: Any, *inputs: Tensor) -> Any:
@@ -73,7 +80,7 @@ operator.register_autograd(
 
 def _block(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
     if modes.is_transformed():
-        return modes.apply(MaskedBlock, h1, emission, mask)
+        return modes.untraced(MaskedBlock.apply)(h1, emission, mask)
     return operator(h1, emission, mask)
 
 

@@ -14,7 +14,7 @@ Run = Callable[..., Sequence[Tensor]]
 Tensors = Sequence[Tensor]
 
 _UNBUILT = {
-    "viterbi": "viterbi has no derivatives; detach its result",
+    "viterbi": "a path has no derivatives",
     "curvature": "log_likelihood has no third derivatives, and smooth no second ones",
     "filter_tangent": "filter has no second derivatives",
     "filter_gradient": "filter has no second derivatives",

@@ -57,6 +57,9 @@ def _explain(n: int, length: int, arrays: Arrays) -> None:
 class Cpu:
     checks = True  # whether bad values can be reported
 
+    def keep(self, owner: Any) -> None:
+        """Keep `owner`'s memory for as long as queued work may read it. None is queued here."""
+
     def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
         """Shared log-parameters as `run` takes them."""
         start, moves, symbols = (
@@ -112,6 +115,9 @@ class Cuda:
     @property
     def checks(self) -> bool:
         return not self._gpu.is_capturing()
+
+    def keep(self, owner: Any) -> None:
+        self._gpu.keep_if_captured(owner)
 
     def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
         start, moves, symbols = (

@@ -137,18 +137,28 @@ class Run:
             self.give(by_predicted=self.rest[1], by_filtered=self.rest[2])
         return self.run(weights)
 
-    def weigh(self, weights: Tensor | None, summed: Sequence[Tensor], again: bool) -> list[Tensor]:
-        """The three, from the counts. `arrays` is left as it is if it may be needed `again`."""
-        own, three = (self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results), []
-        for place, (counts, shape) in enumerate(zip(own, self.shapes, strict=True)):
-            if counts is None:
-                counts = summed[place].reshape(shape).to(self.arrays.density.dtype, copy=True)
-            elif weights is not None:
-                counts = torch.mul(
-                    counts, _by_sequence(weights, counts), out=None if again else counts
-                )
-            three.append(counts if len(counts) == shape[0] else counts.sum(0, keepdim=True))
-        return three
+    @property
+    def own_counts(self) -> tuple[Tensor | None, ...]:
+        """For each of the three, its counts by sequence, or None if the kernel summed them."""
+        return self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results
+
+
+def weigh(
+    inputs: Sequence[Tensor],
+    own: Sequence[Tensor | None],
+    summed: Sequence[Tensor],
+    weights: Tensor | None,
+    keep: bool,
+) -> list[Tensor]:
+    """The three gradients, from the counts. `own` is overwritten unless it is to `keep`."""
+    three = []
+    for place, (counts, like) in enumerate(zip(own, inputs, strict=False)):
+        if counts is None:
+            counts = summed[place].reshape(like.shape).to(like.dtype, copy=True)
+        elif weights is not None:
+            counts = torch.mul(counts, _by_sequence(weights, counts), out=None if keep else counts)
+        three.append(counts if len(counts) == len(like) else counts.sum(0, keepdim=True))
+    return three
 
 
 def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
@@ -157,5 +167,7 @@ def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Te
         return run.states()
     weights = run.rest[0]
     scores, summed, _ = run.count(weights)
-    three = run.weigh(None if kind == "filter_gradient" else weights, summed, again=False)
+    three = weigh(
+        inputs, run.own_counts, summed, None if kind == "filter_gradient" else weights, keep=False
+    )
     return [*three, scores.to(weights.dtype)] if kind == "curvature" else three

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from hmrnn_core.bindings.torch import fused
 from hmrnn_core.bindings.torch.arguments import Arguments, read_arguments
-from hmrnn_core.bindings.torch.modes import is_transformed
+from hmrnn_core.bindings.torch.evaluation import with_all_axes
+from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
 from hmrnn_core.results import BestPath, Filtered, PerStep
 from hmrnn_core.sequences import Sequences
@@ -21,6 +22,17 @@ def _per_step(padded: Tensor, given: Arguments) -> PerStep:
     return [
         row[:length] for row, length in zip(padded.unbind(), data._batch.length_list, strict=True)
     ]
+
+
+def _sum_along(path: Tensor, initial: Tensor, moves: Tensor, density: Tensor) -> Tensor:
+    """The sum of the logs on each path, which is -1 where there is none."""
+    real, states = path >= 0, path.clamp_min(0)
+    n, t = (torch.arange(size, device=path.device) for size in path.shape)
+    n = n[:, None]
+    start = initial[n % len(initial), states[:, :1]].where(real[:, :1], 0)
+    moved = moves[n % len(moves), t[:-1] % moves.shape[1], states[:, :-1], states[:, 1:]]
+    emitted = density[n, t, states].where(real, 0)
+    return start.sum(1) + moved.where(real[:, 1:], 0).sum(1) + emitted.sum(1)
 
 
 def log_likelihood(
@@ -45,7 +57,7 @@ def log_likelihood(
     given = read_arguments(
         log_initial, log_transition, log_emission, observations, lengths, log_density
     )
-    if not (torch.compiler.is_compiling() or is_transformed()):
+    if not (is_traced() or is_transformed()):
         return fused.log_likelihood(given)
     scores: Tensor = sweep("value", *given.as_densities())[0]
     return scores
@@ -99,9 +111,16 @@ def viterbi(
     lengths: Any = None,
     log_density: Tensor | None = None,
 ) -> BestPath:
-    """The most probable path through each sequence; all -1 if it is impossible. No derivatives."""
+    """The most probable path through each sequence; all -1 if it is impossible.
+
+    Its log-probability has the derivatives of that one path's.
+    """
     given = read_arguments(
         log_initial, log_transition, log_emission, observations, lengths, log_density
     )
-    scores, path = sweep("viterbi", *given.as_densities())
+    lengths, *three = given.as_densities()
+    scores, path = sweep("viterbi", lengths, *(tensor.detach() for tensor in three))
+    if is_transformed() or (torch.is_grad_enabled() and any(x.requires_grad for x in three)):
+        along = _sum_along(path, *with_all_axes(*three))
+        scores = scores + (along - along.detach())
     return BestPath(_per_step(path, given), scores)

@@ -52,19 +52,23 @@ class LogLikelihoodOfDensities(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, lengths: Tensor | None, *inputs: Tensor) -> Tensor:
-        ctx.save_for_backward(lengths, *inputs)
-        ctx.run = evaluation.Run("gradient", lengths, evaluation.with_all_axes(*inputs))
-        return _keep(ctx, ctx.run.count(None), inputs[0].dtype)
+        run = evaluation.Run("gradient", lengths, evaluation.with_all_axes(*inputs))
+        scores = _keep(ctx, run.count(None), inputs[0].dtype)
+        ctx.save_for_backward(lengths, *inputs, *run.own_counts)
+        return scores
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:
-        (lengths, *inputs), weights, run = ctx.saved_tensors, _weights(ctx, upstream), ctx.run
+        (lengths, *saved), weights = ctx.saved_tensors, _weights(ctx, upstream)
+        inputs, own, summed = saved[:3], saved[3:], ctx.counts
         if _is_recorded():
             return None, *_shaped_as(sweep("gradient", lengths, *inputs, weights), inputs)
-        summed = ctx.counts
-        if run.chain in ("shared", "by_step") and any(ctx.needs_input_grad[1:3]):
+        three = evaluation.with_all_axes(*inputs)
+        if own[1] is None and any(ctx.needs_input_grad[1:3]):
+            run = evaluation.Run("gradient", lengths, three)
+            run.give(initial_counts=own[0], results=own[2])  # a second pass writes the same there
             summed = _reweigh(ctx, upstream, weights, run.job, run.arrays)
-        return None, *_shaped_as(run.weigh(weights, summed, again=True), inputs)
+        return None, *_shaped_as(evaluation.weigh(three, own, summed, weights, keep=True), inputs)
 
 
 class LogLikelihood(torch.autograd.Function):

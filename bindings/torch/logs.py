@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch.modes import is_transformed
+from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.masks import SymbolSets
 
 
@@ -17,7 +17,7 @@ def safe_log(p: Tensor) -> Tensor:
 
 def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> list[Tensor]:
     """The owners and members, which are copied to each device once."""
-    if torch.compiler.is_compiling() or is_transformed():  # what these make cannot be kept
+    if is_traced() or is_transformed():  # what these make cannot be kept
         return [torch.as_tensor(a, device=device) for a in sets[2:]]
     key = "sets", device
     if key not in cache:

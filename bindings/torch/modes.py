@@ -11,17 +11,25 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+# The operators plan on the host, which the compiler must keep out of its own CUDA graphs.
+OPERATOR_TAGS = (torch.Tag.cudagraph_unsafe,)
+
 
 def is_transformed() -> bool:
     """Whether `torch.func` or forward mode is at work."""
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
-def apply(function: Any, *arguments: Any) -> Any:
-    """Apply an autograd Function that has a `jvp`, which the compiler must not look into."""
+def is_traced() -> bool:
+    """Whether torch is recording operators, and so would miss a kernel that is called directly."""
     if torch.compiler.is_compiling():
-        return torch.compiler.disable(function.apply)(*arguments)
-    return function.apply(*arguments)
+        return True
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+
+
+def untraced(function: Any) -> Any:
+    """`function`, such that the compiler does not look into it."""
+    return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
 
 
 @contextmanager

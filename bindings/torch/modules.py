@@ -120,7 +120,10 @@ class HMRNN(nn.Module):
             raise ValueError(
                 f"{name} has shape {tuple(supplied.shape)}; give {tuple(zeros.shape)} or {varying}"
             )
-        return supplied.where(zeros == 0, zeros).log_softmax(-1)
+        logits = supplied.where(zeros == 0, zeros)
+        # A row with no softmax may be padding, and must not send NaN back to the caller's network.
+        usable = logits.amax(-1, keepdim=True).isfinite()
+        return logits.where(usable, 0).log_softmax(-1).where(usable, torch.nan)
 
     def log_parameters(
         self, *, initial_logits: Tensor | None = None, transition_logits: Tensor | None = None

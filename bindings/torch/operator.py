@@ -14,7 +14,7 @@ from hmrnn_core.bindings.torch import derivatives, evaluation, modes
 from hmrnn_core.bindings.torch.modes import with_batch_axis
 
 
-@torch.library.custom_op("hmrnn::sweep", mutates_args=())
+@torch.library.custom_op("hmrnn::sweep", mutates_args=(), tags=modes.OPERATOR_TAGS)
 def operator(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
     return evaluation.evaluate(kind, lengths, inputs)
 
@@ -105,4 +105,4 @@ def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Any:
     inputs = (*evaluation.with_all_axes(inputs[0], inputs[1], inputs[2]), *inputs[3:])
     if torch.compiler.is_compiling() and not modes.is_transformed():
         return _run_operator(lengths, kind, *inputs)
-    return modes.apply(Sweep, lengths, kind, *inputs)
+    return modes.untraced(Sweep.apply)(lengths, kind, *inputs)

@@ -9,7 +9,12 @@ from torch.nn import functional
 
 from hmrnn_core.batch import Batch, Codes, batch_of, unpadded_batch
 from hmrnn_core.bindings.torch import devices
-from hmrnn_core.bindings.torch.modes import is_transformed, with_batch_axis
+from hmrnn_core.bindings.torch.modes import (
+    OPERATOR_TAGS,
+    is_traced,
+    is_transformed,
+    with_batch_axis,
+)
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
 from hmrnn_core.observations import as_numbers, lengths_within
@@ -75,7 +80,7 @@ def pad_codes(flat: Tensor, batch: Batch, width: int) -> Tensor:
     return flat.view(batch.size, width)
 
 
-@torch.library.custom_op("hmrnn::codes", mutates_args=())
+@torch.library.custom_op("hmrnn::codes", mutates_args=(), tags=OPERATOR_TAGS)
 def codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
     """The (N, T) codes of an (N, T) tensor of symbols."""
     batch = batch_for(lengths, *observations.shape)
@@ -98,15 +103,17 @@ def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symb
 def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
     """The (N, T) codes of sequences that are already packed."""
     width = batch.longest if batch.width is None else batch.width
-    if torch.compiler.is_compiling() or is_transformed():
+    if is_traced() or is_transformed():
         # What is made while tracing or transforming cannot be kept.
-        steps, flat = torch.arange(width), torch.as_tensor(codes.flat)
-        inside = steps < torch.as_tensor(batch.lengths)[:, None]
-        at = (torch.as_tensor(batch.offsets)[:-1, None] + steps) * inside
+        steps, flat = torch.arange(width, device="cpu"), torch.from_numpy(codes.flat)
+        inside = steps < torch.from_numpy(batch.lengths)[:, None]
+        at = (torch.from_numpy(batch.offsets)[:-1, None] + steps) * inside
         return (flat[at] * inside).to(device, torch.int64)
     key = "padded", device
     if key not in codes.cache:
         with torch.inference_mode(False):
+            # The sweep finds its plans by the lengths, as long as someone holds this batch.
+            codes.cache["padded batch"] = batch_of(batch.lengths, width)
             codes.cache[key] = pad_codes(torch.as_tensor(codes.flat, device=device), batch, width)
     found: Tensor = codes.cache[key]
     return found
@@ -120,10 +127,10 @@ def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:
     table = functional.pad(log_emission.double().mT, (0, 0, 1, 0))
     table = functional.pad(table, (0, 0, 0, 1), value=torch.nan)
     (n, width), k = codes.shape, table.shape[-1]
-    if not table.is_cpu:  # there, gather's gradient would add in no fixed order
+    if not table.is_cpu:  # there, the gradients of gather and embedding add in no fixed order
         if table.ndim == 3:
             codes = codes + table.shape[1] * torch.arange(n, device=codes.device)[:, None]
-        density = functional.embedding(codes, table.flatten(0, -2))
+        density = table.flatten(0, -2)[codes]
     elif table.ndim == 3:
         density = table.gather(1, codes[..., None].expand(n, width, k))
     else:

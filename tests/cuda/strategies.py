@@ -72,7 +72,7 @@ STRATEGIES = {
 
 def _forget():
     """Drop what was made under other settings."""
-    batch._remembered.cache_clear()
+    batch.forget_batches()
     if SIMULATED:
         for build in (kernels.sweep_kernel, kernels.table_kernel, kernels.loop_kernel):
             build.cache_clear()
