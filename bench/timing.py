@@ -1,6 +1,8 @@
 """Timing one call many times."""
 
+import ctypes
 import gc
+import platform
 from collections.abc import Callable
 from time import perf_counter
 from typing import NamedTuple
@@ -20,8 +22,20 @@ class Timing(NamedTuple):
     repeats: int
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing freed memory back, for every library alike.
+
+    Whether it does depends on the process's past, and page faults can slow a torch loop by half.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 def time_call(call: Callable[[], object], seconds: float) -> Timing:
     """Repeat `call` for about `seconds`, with the garbage collector held off."""
+    _keep_freed_memory()
     times: list[float] = []
     gc.disable()
     try:
