@@ -55,8 +55,10 @@ class Arguments(NamedTuple):
         """The lengths, the chain's two tensors, and (N, T, K) log-densities."""
         initial, moves, density, observations, lengths = self
         if lengths is not None and not isinstance(lengths, Tensor):
-            lengths = lengths if torch.compiler.is_compiling() else read_lengths(lengths)
-            lengths = torch.as_tensor(lengths, device="cpu")
+            if torch.compiler.is_compiling():
+                lengths = torch.as_tensor(lengths, device="cpu")
+            else:
+                lengths = torch.from_numpy(read_lengths(lengths))
         if isinstance(observations, Sequences):
             batch = observations._batch
             density = symbols.look_up(
