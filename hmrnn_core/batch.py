@@ -26,6 +26,11 @@ class Batch:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "cache": {}}  # plans hold addresses
 
+    @property
+    def padded_width(self) -> int:
+        """T, when the sequences are laid out as an (N, T) array."""
+        return self.longest if self.width is None else self.width
+
     def locate(self, at: int) -> tuple[int, int]:
         """The sequence and step of the code at `at`."""
         n = int(np.searchsorted(self.offsets, at, side="right")) - 1

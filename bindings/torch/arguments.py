@@ -107,8 +107,7 @@ def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tup
     data._check_symbols(emission.shape[-1])
     if data._sets is not None and data._sets.n_sets:
         emission = with_sets(emission, data._sets, data._codes.cache)
-    batch = data._batch
-    return emission, data, None, batch.size, batch.longest if batch.width is None else batch.width
+    return emission, data, None, data._batch.size, data._batch.padded_width
 
 
 def read_arguments(

@@ -39,7 +39,7 @@ def real_steps(batch: Batch, device: torch.device) -> Tensor:
     """Where the steps that are not padding are in a flattened (N, T) tensor."""
     key = "real steps", device
     if key not in batch.cache:
-        inside = np.arange(batch.width or batch.longest) < batch.lengths[:, None]
+        inside = np.arange(batch.padded_width) < batch.lengths[:, None]
         with torch.inference_mode(False):
             batch.cache[key] = torch.from_numpy(np.flatnonzero(inside)).to(device)
     found: Tensor = batch.cache[key]
@@ -102,7 +102,7 @@ def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symb
 
 def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
     """The (N, T) codes of sequences that are already packed."""
-    width = batch.longest if batch.width is None else batch.width
+    width = batch.padded_width
     if is_traced() or is_transformed():
         # What is made while tracing or transforming cannot be kept.
         steps, flat = torch.arange(width, device="cpu"), torch.from_numpy(codes.flat)
