@@ -89,18 +89,22 @@ def _compile_body(name: Any, arguments: Any) -> Any:
     return lambda name, arguments: body(*arguments)
 
 
-def _digest_sources() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+@cache
+def _digest_sources(folder: Path) -> str:
+    """Numba notices edits only to a cached function's own file, not to the files of its callees.
+
+    Those are in its own folder, or are part of the sweep.
+    """
+    root = Path(__file__).parent
+    folders = dict.fromkeys((root, root / "cpu", root / "cuda", folder))
+    sources = [path for each in folders for path in sorted(each.glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-
-
-# Numba notices edits only to a cached function's own file, not to the files of its callees.
-SOURCE_DIGEST = _digest_sources()
 
 
 def versioned(function: Callable[..., Any], variant: str) -> Callable[..., Any]:
     """`function`, renamed so that each variant and each version of the sources is cached apart."""
-    function.__qualname__ = f"{function.__name__}_{variant}_{SOURCE_DIGEST}"
+    digest = _digest_sources(Path(function.__code__.co_filename).parent)
+    function.__qualname__ = f"{function.__name__}_{variant}_{digest}"
     return function
 
 
