@@ -1,6 +1,9 @@
 """Hidden Markov models on Numba kernels. The torch interface is `hmrnn_core.bindings.torch`."""
 
-from hmrnn_core.fitting import Fit, fit
+from hmrnn_core.fitting.compare import Comparison, compare
+from hmrnn_core.fitting.errors import StandardErrors
+from hmrnn_core.fitting.fit import FitInterrupted, fit
+from hmrnn_core.fitting.result import Fit
 from hmrnn_core.inference import ImpossibleSequenceError
 from hmrnn_core.model import HMM
 from hmrnn_core.results import BestPath, Counts, Filtered, Sample
@@ -9,11 +12,15 @@ from hmrnn_core.sequences import Sequences
 __all__ = [
     "HMM",
     "BestPath",
+    "Comparison",
     "Counts",
     "Filtered",
     "Fit",
+    "FitInterrupted",
     "ImpossibleSequenceError",
     "Sample",
     "Sequences",
+    "StandardErrors",
+    "compare",
     "fit",
 ]

@@ -43,8 +43,12 @@ def infer(
     data: Sequences,
     arrays: Arrays | None = None,
     run: Engine = engine.run,
+    strict: bool = True,
 ) -> tuple[Array, CountArrays]:
-    """Each sequence's score, and for "counts" the weighted counts, all in float64."""
+    """Each sequence's score, and for "counts" the weighted counts, all in float64.
+
+    If `strict`, an impossible sequence raises unless the call is "score".
+    """
     sets = data._sets
     if sets or data._n_symbols > parameters.model.n_symbols:
         data._check_symbols(parameters.model.n_symbols)
@@ -53,7 +57,7 @@ def infer(
         parameters = Parameters(*chain, sets.extend(parameters.emission), dtype, False)
     weights = data._weighting if call == "counts" else None
     scores, counts, possible = run(call, parameters, data._batch, data._codes, weights, arrays)
-    if not possible and call != "score":
+    if not possible and strict and call != "score":
         impossible = ~np.isfinite(scores)
         if weights:  # a sequence of weight 0 was never seen
             impossible &= data._weights != 0

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmrnn_core.kernels.fitting import sets
 from hmrnn_core.observations import as_numbers, lengths_within
 from hmrnn_core.results import Array
 
@@ -11,26 +12,31 @@ MASK_RULE = "a row holds only 0 and 1, with at least one 1 (all ones for a missi
 
 
 class SymbolSets(NamedTuple):
-    """Set s is symbol `n_symbols + s`. Its members are `members[owners == s]`."""
+    """Set s is symbol `n_symbols + s`. Its members are `members[owners == s]`.
+
+    In a fit with known states, a member may count in one state alone, and may be -1, missing.
+    """
 
     n_symbols: int
     n_sets: int
     owners: Array
     members: Array
+    states: Array  # -1 for any
+
+    @property
+    def entries(self) -> Array:
+        return np.column_stack(self[2:])
 
     def extend(self, emission: Array) -> Array:
         """`emission` with a further column for each set."""
-        columns = np.zeros((self.n_sets, len(emission)))
-        np.add.at(columns, self.owners, emission.T[self.members])
-        return np.ascontiguousarray(np.hstack([emission, columns.T]))
+        extended = np.empty((len(emission), self.n_symbols + self.n_sets))
+        sets.extend_emission(emission, self.entries, extended)
+        return extended
 
     def fold(self, counts: Array, extended: Array) -> Array:
-        """Share out each set's counts among its members, in proportion to their emissions."""
-        columns = self.n_symbols + self.owners
-        part, whole = extended[:, self.members], extended[:, columns]
-        share = np.divide(part, whole, out=np.zeros_like(part), where=part > 0)
-        folded = counts[:, : self.n_symbols].copy()
-        np.add.at(folded.T, self.members, (counts[:, columns] * share).T)
+        """The symbols' counts, with each set's shared out among its members."""
+        folded = np.empty((len(counts), self.n_symbols))
+        sets.fold_counts(counts, extended, self.entries, folded)
         return folded
 
 
@@ -50,6 +56,8 @@ def read_masks(masks: Any, lengths: Any) -> tuple[Array, Array, SymbolSets]:
         raise ValueError(f"masks has the row {masks[n, t]} at sequence {n}, step {t}; {MASK_RULE}")
     symbols = np.where(ones == n_symbols, -1, chosen.argmax(axis=2))
     several = inside & (ones > 1) & (ones < n_symbols)
-    sets, which = np.unique(chosen[several], axis=0, return_inverse=True)
+    found, which = np.unique(chosen[several], axis=0, return_inverse=True)
     symbols[several] = n_symbols + which.ravel()
-    return symbols, lengths, SymbolSets(n_symbols, len(sets), *np.nonzero(sets))
+    owners, members = np.nonzero(found)
+    anywhere = np.full(owners.size, -1)
+    return symbols, lengths, SymbolSets(n_symbols, len(found), owners, members, anywhere)

@@ -1,7 +1,7 @@
 """How one kind of call sweeps a batch, as far as that is the same on every device."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -90,6 +90,12 @@ class Plan(ABC):
         if long.any():
             self.parts.append(self.in_chunks(sequences[long]))
 
+    @classmethod
+    def of(cls, batch: Batch, kind: tuple[Any, ...]) -> Self:
+        """The plan for a whole batch, which keeps it."""
+        found: Self | None = batch.cache.get((cls, kind))
+        return found or batch.cache.setdefault((cls, kind), cls(batch, Kind(*kind)))
+
     def _find_count_shapes(self) -> tuple[tuple[int, ...], ...]:
         """Those of the counts that are summed over sequences; none if there are none."""
         _, k, n_symbols, chain, _ = self.kind.model
@@ -137,7 +143,7 @@ class Plan(ABC):
         *_, far, checkpoint = sizes.far_ends(n_cells, window)
         cells = sizes.region_ends(n_cells, n_codes)[-1] + far
         cells += checkpoint * ((schedule.longest - 1) // window)
-        partial = self.count_rows * n_cells * shape.span if spec.counts else 0
+        partial = self.count_rows * n_cells * shape.span * shape.n_models if spec.counts else 0
         # Whole cells and cache lines, so that tasks share neither.
         scratch, partial = (
             size + -size % (2 * shape.width) for size in (cells * shape.width, partial)

@@ -6,9 +6,10 @@ specialised by a `job.Spec`, which picks:
 
 - an arithmetic: scaled, extended-range or max-plus (`arithmetic.py`), with or without tangents
   (`tangents.py`);
-- a layout: a sequence in each lane (`lanes.py`) or a state in each lane (`rows.py`);
+- a layout: in each lane a sequence (`lanes.py`), a state (`rows.py`) or a model (`models.py`);
 - a chain: one for all sequences (`shared_chain.py`) or one that varies (`varying_chain.py`);
 - an emission source (`emissions.py`): symbols or log-densities.
 
 A machine says what a lane is: part of a SIMD register (`cpu/`) or a thread (`cuda/`).
+`fitting/` holds the optimisers that call the sweep.
 """

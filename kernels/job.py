@@ -40,10 +40,11 @@ class Shape(NamedTuple):
 
     A *group* of sequences is swept together. Its values for one step form a *tile*: rows of
     cells. In the lanes layout a tile is one row with a cell for each state. In the rows layout
-    it has a row for each sequence, and a cell holds `width` consecutive states.
+    it has a row for each sequence, and a cell holds `width` consecutive states. The models
+    layout is as the lanes layout, with one sequence in a group and a model in each lane.
     """
 
-    layout: Literal["lanes", "rows"]
+    layout: Literal["lanes", "rows", "models"]
     width: int  # lanes in a cell
     rows: int  # most rows in a tile
     cells: int  # cells in a row, or 0 when that is known only at run time
@@ -54,12 +55,17 @@ class Shape(NamedTuple):
     @property
     def span(self) -> int:
         """States in a cell."""
-        return 1 if self.layout == "lanes" else self.width
+        return self.width if self.layout == "rows" else 1
 
     @property
     def slots(self) -> int:
         """Most sequences in a group."""
         return self.width if self.layout == "lanes" else self.rows
+
+    @property
+    def n_models(self) -> int:
+        """Models that are swept at once."""
+        return self.width if self.layout == "models" else 1
 
     def count_cells(self, n_states: int) -> int:
         """Cells in a row for `n_states`, padding included."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.kernels import arithmetic, lanes, rows
+from hmrnn_core.kernels import arithmetic, lanes, models, rows
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.tangents import with_tangents
@@ -14,7 +14,7 @@ from hmrnn_core.kernels.workspace import sizing
 class Kit(NamedTuple):
     m: Namespace  # the machine
     numbers: Namespace  # the arithmetic
-    layout: Namespace  # that of lanes.py or rows.py, with the functions below
+    layout: Namespace  # that of lanes.py, rows.py or models.py, with the functions below
 
 
 def _places(spec: Spec, own: Namespace) -> list[Any]:
@@ -92,6 +92,6 @@ def assemble(spec: Spec, m: Namespace) -> Kit:
     numbers = arithmetic.build(spec.arithmetic, m, spec.dtype)
     if spec.tangent:
         numbers = with_tangents(m, numbers)
-    layout = (lanes if spec.shape.layout == "lanes" else rows).layout(spec, m, numbers)
+    layout = {"lanes": lanes, "rows": rows, "models": models}[spec.shape.layout].layout(spec, m, numbers)
     layout.extend(*_places(spec, layout), *_rows_of_numbers(spec, m, numbers, layout))
     return Kit(m, numbers, layout)

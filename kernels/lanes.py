@@ -5,16 +5,24 @@ That needs each helper to know its loops' lengths itself, not from an argument.
 rows.py offers the same functions; their docstrings are here.
 """
 
+from typing import Any
+
 from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, same
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.workspace import Work
 
 
-def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
-    """The lanes layout."""
+def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> Namespace:
+    """The lanes layout. `common(pointer, index)` reads an element that all sequences share."""
     k = spec.shape.cells
     holds_matrix = 3 * k * k <= m.registers  # beside `pairs` and the rest
+
+    @inline
+    def repeated(pointer: Pointer, index: int) -> Value:
+        return m.real(pointer[index])
+
+    common = common or repeated
 
     @inline
     def states(_: Job) -> int:
@@ -51,7 +59,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def parameter(job: Job, cell: int) -> Number:
         """A cell of the tables, the same for every sequence."""
-        return m.real(job.tables[cell])
+        return common(job.tables, cell)
 
     @inline
     def look_up(job: Job, index: Value, cell: int) -> Number:
@@ -139,6 +147,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         *(states, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
         *(prepare, sums, place, sync, add_each, add_all, product, pair_up),
         cells=states,
+        common=common,
         across=same,  # the sum of a number over a cell's states
         total=same,  # the same for a value
         peak=same,  # and its largest

@@ -96,6 +96,10 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         return m.real(pointer[index + offset])
 
     @inline
+    def common(pointer: Pointer, index: int) -> Value:
+        return fetch(pointer, index, 0)
+
+    @inline
     def post(pointer: Pointer, index: Value, active: Value, x: Value) -> None:
         if active:
             m.put(pointer, index, x)
@@ -159,7 +163,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     return Namespace(
         *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(sums, place, m.sync, add_each, add_all, index, product, pair_up),
+        *(sums, place, m.sync, add_each, add_all, index, product, pair_up, common),
         prepare=nothing,
         across=numbers.across,
         total=m.sum_lanes,

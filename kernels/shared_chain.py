@@ -32,7 +32,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
     @inline
     def constant(job: Job, which: int) -> Value:
         at = tables.constants_at(layout.states(job), layout.cells(job), job.n_codes, span * parts)
-        return m.wide(job.tables[at + which])
+        return m.wide(layout.common(job.tables, at + which))
 
     @inline
     def log_scale(job: Job, group: Group, row: int) -> Value:

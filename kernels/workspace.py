@@ -52,7 +52,7 @@ class Work(NamedTuple):
 
 def pair_depth(spec: Spec) -> int:
     """Steps whose transition counts are added at once: one matrix product in the rows layout."""
-    return 1 if spec.shape.layout == "lanes" else max(1, 128 // spec.shape.rows)
+    return max(1, 128 // spec.shape.rows) if spec.shape.layout == "rows" else 1
 
 
 def keeps_emissions(spec: Spec) -> bool:
@@ -72,7 +72,7 @@ def sizing(spec: Spec) -> Namespace:
     shape, parts = spec.shape, spec.parts
     rows, span, fixed_cells = shape.rows, shape.span, shape.cells
     varies = int(spec.chain != "shared")
-    holds_matrix = int(varies or shape.layout == "lanes")
+    holds_matrix = int(varies or shape.layout != "rows")
     pairs = int(spec.counts and spec.chain in ("shared", "by_sequence"))
     depth = pair_depth(spec) if spec.counts and not varies else 0
     few = int(spec.source == "few_symbols")

@@ -11,7 +11,7 @@ from hmrnn_core.bindings.torch import devices, functions
 from hmrnn_core.bindings.torch.arguments import check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
-from hmrnn_core.fitting import check_count
+from hmrnn_core.fitting.options import check_count
 from hmrnn_core.model import HMM
 
 

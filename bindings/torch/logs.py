@@ -18,11 +18,11 @@ def safe_log(p: Tensor) -> Tensor:
 def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> list[Tensor]:
     """The owners and members, which are copied to each device once."""
     if is_traced() or is_transformed():  # what these make cannot be kept
-        return [torch.as_tensor(a, device=device) for a in sets[2:]]
+        return [torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)]
     key = "sets", device
     if key not in cache:
         with torch.inference_mode(False):
-            cache[key] = [torch.as_tensor(a, device=device) for a in sets[2:]]
+            cache[key] = [torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)]
     found: list[Tensor] = cache[key]
     return found
 

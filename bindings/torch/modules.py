@@ -13,45 +13,20 @@ from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.functions import log_likelihood
 from hmrnn_core.bindings.torch.symbols import on_host
 from hmrnn_core.distributions import without_underflow
-from hmrnn_core.fitting import random_model
+from hmrnn_core.fitting.options import PARTS, read_parts, read_zeros
+from hmrnn_core.fitting.starts import random_model
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
-
-_PARTS = ("initial", "transition", "emission")
 
 Zeros = Mapping[str, Any] | None
 Frozen = str | Iterable[str]
 
 
-def _read_parts(names: Frozen, argument: str) -> list[str]:
-    if not isinstance(names, Iterable):
-        raise TypeError(f"{argument} is {names!r}; give names from {_PARTS}")
-    parts = [names] if isinstance(names, str) else list(names)
-    for part in parts:
-        if part not in _PARTS:
-            raise ValueError(f"{argument} has {part!r}; use names from {_PARTS}")
-    return parts
-
-
-def _read_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:
+def _find_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:
     """Where each part is 0: in `model`, or according to `zeros`."""
-    found = {part: getattr(model, part) == 0 for part in _PARTS}
-    if zeros is None:
-        return found
-    if not isinstance(zeros, Mapping):
-        raise TypeError(f"zeros is a {type(zeros).__name__}; give a dict: {{'transition': mask}}")
-    for part in _read_parts(zeros, "zeros"):
-        name, mask = f"zeros[{part!r}]", np.asarray(on_host(zeros[part]))
-        if mask.dtype != bool:
-            raise TypeError(f"{name} has dtype {mask.dtype}; give booleans, True at each zero")
-        if mask.shape != found[part].shape:
-            raise ValueError(f"{name} has shape {mask.shape}; give {found[part].shape}")
-        found[part] |= mask
-        empty = found[part].all(-1)
-        if empty.any():
-            where = f"row {np.argmax(empty)}" if empty.ndim else "it"
-            raise ValueError(f"{name} makes all of {where} 0; leave at least one entry free")
-    return found
+    if isinstance(zeros, Mapping):
+        zeros = {part: on_host(mask) for part, mask in zeros.items()}
+    return read_zeros(zeros, {part: getattr(model, part) == 0 for part in PARTS})
 
 
 class HMRNN(nn.Module):
@@ -87,8 +62,8 @@ class HMRNN(nn.Module):
 
     def _adopt(self, model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
         self.n_states, self.n_symbols = model.n_states, model.n_symbols
-        fixed = _read_parts(frozen, "frozen")
-        for part, zero in _read_zeros(zeros, model).items():
+        fixed = read_parts(frozen, "frozen")
+        for part, zero in _find_zeros(zeros, model).items():
             logits = torch.tensor(np.log(np.where(zero, 1, getattr(model, part))), dtype=dtype)
             self.register_parameter(f"{part}_logits", nn.Parameter(logits, part not in fixed))
             self.register_buffer(
@@ -164,6 +139,6 @@ class HMRNN(nn.Module):
         return -log_likelihood(*logs, observations, lengths=lengths)
 
     def extra_repr(self) -> str:
-        frozen = tuple(p for p in _PARTS if not getattr(self, f"{p}_logits").requires_grad)
+        frozen = tuple(p for p in PARTS if not getattr(self, f"{p}_logits").requires_grad)
         sizes = f"n_states={self.n_states}, n_symbols={self.n_symbols}"
         return f"{sizes}, frozen={frozen}" if frozen else sizes

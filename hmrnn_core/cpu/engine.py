@@ -35,6 +35,17 @@ class Plan(plan.Plan):
         return Launch(self, spec, schedule)
 
 
+class ModelsPlan(Plan):
+    """A sweep of whole sequences under several models at once, for `kernels.fitting.loop`."""
+
+    def find_long(self, lengths: Array) -> Array:
+        return np.zeros(lengths.size, bool)
+
+    def choose(self, lengths: Array) -> tuple[Shape, Source, int, int]:
+        shape = Shape("models", strategy.count_models(), rows=1, cells=self.kind.model.n_states)
+        return shape, "symbols", 1, 0
+
+
 def _mixes(parameters: Parameters | None, batch: Batch) -> bool:
     """Whether the bound from the transition matrix is likely to be tight enough.
 
@@ -67,9 +78,7 @@ def run(
         call = plan.WITHOUT_MIXING[call]
     arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY
     kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
-    fast = batch.cache.get(kind)
-    if fast is None:
-        fast = batch.cache[kind] = Plan(batch, Kind(*kind))
+    fast = Plan.of(batch, kind)
     scores, counts, shapes = np.zeros(batch.size), _NO_COUNTS, fast.count_shapes
     if shapes:
         counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])

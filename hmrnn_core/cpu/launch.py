@@ -41,33 +41,34 @@ class Launch:
         sizes = plan.measure(spec, schedule, strategy.WINDOW_BYTES)
         tasks = schedule.divide(plan.kind.workers, strategy.side_by_side(spec.shape))
         n_tasks, scratch_bytes = len(tasks) - 1, sizes.scratch_size * np.dtype(spec.dtype).itemsize
-        self._memory = n_tasks * (scratch_bytes // 8 + sizes.partial_size)
-        check_fits(8 * self._memory, "the sweep")
-        self._schedule, self._format = schedule, format_for(spec, sizes)
+        self.memory = n_tasks * (scratch_bytes // 8 + sizes.partial_size)
+        check_fits(8 * self.memory, "the sweep")
+        self._schedule, self.format = schedule, format_for(spec, sizes)
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         self._fixed = schedule.arrays(tasks, plan.batch.room(spec.call))
         rest = [0] * (len(Job._fields) - _GIVEN.start)
         extras = sweep_address(spec), n_tasks, sizes.n_cells * spec.shape.span
-        self._frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])
+        self.frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])
 
-    def _pack(self, codes: Codes) -> int:
-        packed = interleave(codes.flat, self._schedule)
-        return int(codes.cache.setdefault(self._packing, (packed, address(packed)))[1])
+    def pack(self, codes: Codes) -> int:
+        """The address of `codes` as the sweep reads them."""
+        found = codes.cache.get(self._packing)
+        if found is None:
+            packed = interleave(codes.flat, self._schedule)
+            found = codes.cache.setdefault(self._packing, (packed, address(packed)))
+        return int(found[1])
 
     def __call__(self, request: Request, links: Array | None = None, again: bool = False) -> int:
         parameters, codes, scores, counts, weights, arrays, _ = request
-        frame, packed = self._frame, 0
+        frame, packed = self.frame, self.pack(codes) if codes else 0
         if arrays or again or links is not None:
             *given, stride = arrays or Arrays()
             frame = frame.copy()
             frame[_GIVEN] = [*map(address, given), stride, address(links), again]
-        if codes:
-            found = codes.cache.get(self._packing)
-            packed = found[1] if found else self._pack(codes)
-        tables = parameters.tables(self._format) if parameters else 0
+        tables = parameters.tables(self.format) if parameters else 0
         shares = 0 if weights is None else address(weights)
-        memory = launch.working_memory(self._memory)
+        memory = launch.working_memory(self.memory)
         if self._pool:
             with threads.borrow_pool() as lent:
                 pool = self._pool if lent else 0

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from hmrnn_core.batch import Batch
 from hmrnn_core.kernels.cpu import threads
 from hmrnn_core.kernels.cpu.machine import register_bytes
 from hmrnn_core.kernels.job import Arithmetic, Shape, Source
-from hmrnn_core.plan import Kind
+from hmrnn_core.plan import Kind, Model
 from hmrnn_core.results import Array
 
 FIRST_TRY: Arithmetic = "scaled"
@@ -45,6 +46,18 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     if cells <= 3:
         return Shape("rows", width, 8, cells, block_rows, cells, block_rows)
     return Shape("rows", width, 16, 0, block_rows, 2, block_rows)
+
+
+def count_models() -> int:
+    """Models in a sweep of the models layout."""
+    return register_bytes() // 8
+
+
+def models_pay(model: Model, batch: Batch, n_runs: int) -> bool:
+    """Whether lanes are better filled with a fit's runs than with sequences or their chunks."""
+    if model.n_states > MOST_STATES_IN_LANES or batch.n_steps > 4 * batch.longest:
+        return False
+    return n_runs > (1 if batch.longest < SHORTEST_CHUNKED else 2)
 
 
 def side_by_side(shape: Shape) -> int:

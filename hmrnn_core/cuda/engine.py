@@ -47,11 +47,6 @@ class Plan(plan.Plan):
         return Launch(self, spec, schedule)
 
 
-def _plan_for(batch: Batch, kind: Kind) -> Plan:
-    found: Plan | None = batch.cache.get(kind)
-    return found or batch.cache.setdefault(kind, Plan(batch, kind))
-
-
 def _as_gate(flag: Tensor) -> Tensor:
     return flag.view(torch.uint8)
 
@@ -76,7 +71,7 @@ def run(
     arithmetic: Arithmetic = "max_plus" if call == "viterbi" else "scaled"
     kind = Kind(plan.WITHOUT_MIXING.get(call, call), arithmetic, model, device)
     fast, scores = (
-        _plan_for(batch, kind),
+        Plan.of(batch, kind),
         torch.zeros(batch.size, dtype=torch.float64, device=device),
     )
     gpu.keep_if_captured(batch, codes)
@@ -96,7 +91,7 @@ def run(
         doubts = _as_gate(scores.isnan().any())
         if fast.count_shapes:
             totals = [recount(doubts) for recount in recounts]
-        exact = _plan_for(batch, kind._replace(arithmetic="extended")).parts[0]
+        exact = Plan.of(batch, kind._replace(arithmetic="extended")).parts[0]
         totals.append(exact.redo(request._replace(gate=doubts)))
     if not fast.count_shapes:
         return scores, ()

@@ -24,7 +24,7 @@ def _task(spec: Spec) -> Any:
     m = machine(spec.dtype, shape.width)
     run, read_job = sweep.build(spec, m), calling.reader(job_type(spec))
     regions, sizes = workspace.carver(spec, m).regions, workspace.sizing(spec)
-    in_registers = shape.layout == "lanes"
+    in_registers = shape.layout != "rows"
     near_memory, square_memory, block_memory = (
         memory.stack_allocator(real, cells * shape.width)
         for cells in (
@@ -76,8 +76,13 @@ def aligned(size: int, dtype: Any) -> Any:
     return spare[skip : skip + size]
 
 
+def encoder(kind: str, dtype: str, logs: bool) -> Any:
+    """`tables.encoder` for the CPU."""
+    return tables.encoder(machine("float64", 4), kind, dtype, logs)
+
+
 def _encode(kind: str, dtype: str, logs: bool) -> Any:
-    encode = tables.encoder(machine("float64", 4), kind, dtype, logs)
+    encode = encoder(kind, dtype, logs)
     real = np.dtype(dtype).type
 
     @inline

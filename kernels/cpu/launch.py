@@ -70,7 +70,8 @@ def verdict(scores: Any) -> int:
 
 
 @inline
-def _add_counts(partial: Any, row: int, initial: Any, transition: Any, emission: Any) -> None:
+def add_counts(partial: Any, row: int, initial: Any, transition: Any, emission: Any) -> None:
+    """Add a task's counts, whose rows have `row` elements, to the arrays."""
     k, n_symbols = emission.shape
     for i in range(k):
         initial[i] += partial[i]
@@ -81,6 +82,17 @@ def _add_counts(partial: Any, row: int, initial: Any, transition: Any, emission:
         for i in range(k):
             for symbol in range(block, min(block + 8, n_symbols)):
                 emission[i, symbol] += partial[(2 + k + symbol) * row + i]
+
+
+@inline
+def fill(template: Any, memory: Any, tables: int, codes: int, weights: int, scores: Any) -> Any:
+    """The frame `template`, completed. See `run`."""
+    frame = template.copy()
+    frame[_WEIGHTED], frame[_WEIGHTS] = weights != 0, weights
+    frame[_TABLES], frame[_CODES] = tables, codes
+    frame[_SCORES], frame[_PARTIAL] = scores.ctypes.data, memory.ctypes.data
+    frame[_SCRATCH] = frame[_PARTIAL] + 8 * template[N_TASKS] * template[_PARTIAL_SIZE]
+    return frame
 
 
 @compiled
@@ -102,11 +114,7 @@ def run(
     addresses, or 0 for none. Returns the `verdict`; doubtful segments are left out of the counts.
     """
     n_tasks, size = template[N_TASKS], template[_PARTIAL_SIZE]
-    frame = template.copy()
-    frame[_WEIGHTED], frame[_WEIGHTS] = weights != 0, weights
-    frame[_TABLES], frame[_CODES] = tables, codes
-    frame[_SCORES], frame[_PARTIAL] = scores.ctypes.data, memory.ctypes.data
-    frame[_SCRATCH] = frame[_PARTIAL] + 8 * n_tasks * size
+    frame = fill(template, memory, tables, codes, weights, scores)
     address = np.int64(frame.ctypes.data)
     while True:
         if pool:
@@ -122,5 +130,5 @@ def run(
         for i in range(size):
             memory[i] += memory[np.uint64(task * size + i)]
     if size:
-        _add_counts(memory, template[ROW_SIZE], initial, transition, emission)
+        add_counts(memory, template[ROW_SIZE], initial, transition, emission)
     return found

@@ -1,0 +1,106 @@
+"""Race the HMRNN, trained on its gradient, against Baum-Welch."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmrnn_core.fitting import report
+from hmrnn_core.fitting.race import SAME_VALUE, Race
+from hmrnn_core.fitting.result import Fit
+from hmrnn_core.fitting.task import Task
+from hmrnn_core.fitting.team import ALONE
+from hmrnn_core.results import Array
+
+DEFAULT_STARTS = 10
+
+
+class Row(NamedTuple):
+    """One method's runs, all taken to their ends."""
+
+    method: str
+    log_likelihood: float
+    passes: int
+    seconds: float
+    fit: Fit
+    trace_seconds: Array
+    trace_log_likelihood: Array  # the best so far, plus any log prior
+
+    def seconds_to(self, log_likelihood: float) -> float:
+        """When a run first reached `log_likelihood`; infinity if none did."""
+        return float(
+            self.trace_seconds[self.trace_log_likelihood >= log_likelihood].min(initial=np.inf)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Print it for a table. `comparison["gradient"]` is that method's row."""
+
+    rows: tuple[Row, ...]
+
+    def __getitem__(self, method: str) -> Row:
+        return {row.method: row for row in self.rows}[method]
+
+    @property
+    def common_value(self) -> float:
+        """A value that every method reached: the lowest of their best, less 0.01."""
+        return float(min(row.trace_log_likelihood[-1] for row in self.rows) - SAME_VALUE)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Each method's best likelihood against time. It needs matplotlib."""
+        from hmrnn_core import plots
+
+        return plots.comparison(self, ax=ax)
+
+    def __repr__(self) -> str:
+        value = self.common_value
+        head = ["method", "log-likelihood", "reached by", "passes", "seconds", f"to {value:.2f}"]
+        lines = [
+            [
+                row.method,
+                f"{row.log_likelihood:.4f}{'' if row.fit.converged else ' (not converged)'}",
+                f"{row.fit.n_best} of {row.fit.restarts.size}",
+                str(row.passes),
+                f"{row.seconds:.3g}",
+                f"{row.seconds_to(value):.3g}",
+            ]
+            for row in self.rows
+        ]
+        return report.table([head, *lines])
+
+
+def _time(task: Task, method: str, starts: Array) -> Row:
+    race, trace = task.race(method), []
+    race.first_round, race.drops = 1, False
+    n_runs, n_vectors = task.room(method, len(starts))
+    task.warm_up(method, starts[:n_runs], n_vectors)
+
+    def watch(race: Race) -> None:
+        trace.append((time.perf_counter() - began, race.runs["objective"].max()))
+
+    began = time.perf_counter()
+    for first in range(0, len(starts), n_runs):
+        race.run(starts[first : first + n_runs], n_vectors, watch)
+    seconds, found = time.perf_counter() - began, task.conclude(race)
+    assert found is not None
+    return Row(method, found.log_likelihood, found.n_passes, seconds, found, *np.array(trace).T)
+
+
+def compare(
+    data: Any, *, methods: Sequence[str] = ("baum-welch", "gradient"), **options: Any
+) -> Comparison:
+    """Fit with each of `methods` from the same starts, and time them, compiling apart.
+
+    The `options` are those of `fit`, but for `method` and `progress`. No start is dropped. There
+    are 10 by default, or only `start`.
+    """
+    task, names = Task(data, ALONE, **options), [methods] if isinstance(methods, str) else methods
+    if not names:
+        raise ValueError("methods is empty; name at least one")
+    for method in names:
+        task.race(method)  # refuses a wrong name before any time is spent
+    starts = task.first_starts(task.restarts or (1 if task.start else DEFAULT_STARTS))
+    return Comparison(tuple(_time(task, method, starts) for method in names))

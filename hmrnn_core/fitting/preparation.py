@@ -1,0 +1,93 @@
+"""Turn the data into what a fit sweeps: known states as symbols, repeats as weights."""
+
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.batch import Batch, Codes, Weights
+from hmrnn_core.kernels.fitting.merging import pool_weights
+from hmrnn_core.kernels.packing import SPARE_CODES
+from hmrnn_core.masks import SymbolSets
+from hmrnn_core.results import Array
+from hmrnn_core.sequences import Sequences
+
+
+def steps_of(data: Sequences) -> Array:
+    """The codes, sequence after sequence."""
+    codes: Array = data._codes.flat[: data._batch.n_steps]
+    return codes
+
+
+def _packed(
+    batch: Batch, codes: Array, weights: Array | None, n_symbols: int, sets: SymbolSets | None
+) -> Sequences:
+    data = Sequences([[]])
+    data._batch, data._sets, data._n_symbols = batch, sets, n_symbols
+    data._codes = Codes(np.pad(codes.astype(np.int32, copy=False), (0, SPARE_CODES)))
+    data._weights, data._weighting = weights, None if weights is None else Weights(weights)
+    return data
+
+
+def _read_states(known: Any, data: Sequences, n_states: int) -> Array:
+    """Each step's known state plus 1, or 0."""
+    padded = np.ndim(known) == 2 if isinstance(known, np.ndarray) else False
+    joined = isinstance(known, np.ndarray) and known.dtype != object and known.ndim == 1
+    try:
+        states = Sequences(known, data.lengths if padded or joined else None)
+        if not np.array_equal(states.lengths, data.lengths) and data._batch.width is not None:
+            states = Sequences(known, data.lengths)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"known_states is laid out as observations are, but {error}") from None
+    if len(states) != len(data):
+        raise ValueError(f"known_states has {len(states)} sequences, but there are {len(data)}")
+    if (wrong := states.lengths != data.lengths).any():
+        n = np.argmax(wrong)
+        raise ValueError(
+            f"known_states has {states.lengths[n]} steps in sequence {n}, which has "
+            f"{data.lengths[n]}; use -1 where the state is not known"
+        )
+    codes = steps_of(states)
+    if states.n_symbols > n_states:
+        at = int(np.argmax(codes > n_states))
+        n, t = data._batch.locate(at)
+        raise ValueError(
+            f"known_states has {codes[at] - 1} at sequence {n}, step {t}; use a state from 0 to "
+            f"{n_states - 1}, or -1 where it is not known"
+        )
+    return codes
+
+
+def with_known_states(data: Sequences, known: Any, n_states: int, n_symbols: int) -> Sequences:
+    """`data` in which a symbol seen in a known state is a set that only this state emits."""
+    states, codes = _read_states(known, data, n_states), steps_of(data).astype(np.int64)
+    labelled = states > 0
+    old = data._sets or SymbolSets(n_symbols, 0, *np.zeros((3, 0), np.int64))
+    keys, which = np.unique(codes[labelled] * n_states + states[labelled] - 1, return_inverse=True)
+    codes[labelled] = 1 + n_symbols + old.n_sets + which
+    symbols, only = keys // n_states - 1, keys % n_states
+    # A new set has its symbol as its member, or the members of the set that this stands for.
+    firsts, stops = (np.searchsorted(old.owners, symbols - n_symbols + i) for i in (0, 1))
+    sizes = np.maximum(stops - firsts, 1)
+    owners = np.repeat(np.arange(keys.size), sizes)
+    members = symbols[owners]
+    inherited = members >= n_symbols
+    places = np.arange(owners.size) + (firsts - sizes.cumsum() + sizes)[owners]
+    members[inherited] = old.members[places[inherited]]
+    columns = zip(old[2:], (old.n_sets + owners, members, only[owners]), strict=True)
+    sets = SymbolSets(n_symbols, old.n_sets + keys.size, *map(np.concatenate, columns))
+    return _packed(data._batch, codes, data._weights, n_symbols, sets)
+
+
+def reweighted(data: Sequences, weights: Array) -> Sequences:
+    """`data` under `weights`, without the sequences whose weight is 0."""
+    kept, lengths = weights > 0, data._batch.lengths
+    codes = steps_of(data)[np.repeat(kept, lengths)]
+    return _packed(Batch(lengths[kept], None), codes, weights[kept], data._n_symbols, data._sets)
+
+
+def without_repeats(data: Sequences) -> Sequences:
+    """`data` with one of each sequence, weighted by all its copies, and none of weight 0."""
+    batch = data._batch
+    weights = np.ones(batch.size) if data._weights is None else data._weights.copy()
+    pool_weights(data._codes.flat, batch.offsets, weights)
+    return data if weights.all() else reweighted(data, weights)

@@ -1,0 +1,52 @@
+"""What a fit maximises."""
+
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.cpu import engine
+from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.fitting.preparation import without_repeats
+from hmrnn_core.fitting.space import Space, flatten
+from hmrnn_core.fitting.team import Team
+from hmrnn_core.inference import Engine, infer
+from hmrnn_core.results import Array
+from hmrnn_core.sequences import Sequences
+
+
+def engine_on(device: Any) -> Engine:
+    if str(device) == "cpu":
+        return engine.run
+    if not str(device).startswith("cuda"):
+        raise ValueError(f'device is {device!r}; use "cpu" or "cuda"')
+    from hmrnn_core.cuda import from_host  # imports torch
+
+    return from_host.engine_on(device)
+
+
+class Problem:
+    """A space of models, and the sequences to score them on.
+
+    All is float64, whatever the start is: float32's rounding would pass for convergence.
+    """
+
+    def __init__(self, space: Space, given: Sequences, device: Any, team: Team) -> None:
+        self.space, self.team, self.engine = space, team, engine_on(device)
+        self.given, self.data = given, without_repeats(given)
+
+    def _infer(self, model: Array, data: Sequences, strict: bool) -> Any:
+        parameters = Parameters(*self.space.parts(model), "float64", False)
+        return infer("counts", parameters, data, None, self.engine, strict)
+
+    def evaluate(self, model: Array) -> tuple[float, Array]:
+        """The weighted log-likelihood, and the counts."""
+        scores, counts = self._infer(model, self.data, False)
+        weights = self.data._weights
+        total = np.add.reduce(scores if weights is None else scores * weights, keepdims=True)
+        summed = self.team.add_up(flatten((total, *counts)))
+        return float(summed[0]), summed[1:]
+
+    def refuse(self, model: Array) -> None:
+        """Raise the error that says where the data is impossible under `model`."""
+        with self.team.together():
+            self._infer(model, self.given, True)

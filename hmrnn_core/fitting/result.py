@@ -1,0 +1,80 @@
+"""What a fit returns."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from hmrnn_core.fitting import report
+from hmrnn_core.fitting.errors import StandardErrors, standard_errors
+from hmrnn_core.fitting.problem import Problem
+from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and how the fit went. It holds on to the data, for its standard errors."""
+
+    model: HMM
+    history: Array  # of the best run: the weighted log-likelihood at its start and each update
+    converged: bool  # false if that run's iterations ran out
+    method: str
+    restarts: Array  # where each run ended or was dropped: log-likelihood plus any log prior
+    n_best: int  # runs that came within 0.01 of the best
+    n_passes: int  # over the data, by all runs
+    n_observations: float  # BIC's n: the steps that are not missing, weighted
+    _problem: Problem = field(repr=False)
+
+    @property
+    def log_likelihood(self) -> float:
+        """The weighted total for `model`, without any prior."""
+        return float(self.history[-1])
+
+    @property
+    def n_iter(self) -> int:
+        """Updates that the best run made."""
+        return len(self.history) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        """Free parameters. Structural zeros, frozen parts and one entry of each row are not."""
+        return self._problem.space.count_free()
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        log_n = math.log(self.n_observations) if self.n_observations else math.nan
+        return log_n * self.n_parameters - 2 * self.log_likelihood
+
+    @cached_property
+    def _errors(self) -> StandardErrors:
+        return standard_errors(self._problem, self.model)
+
+    def standard_errors(self) -> StandardErrors:
+        """Those of the probabilities, from the exact Hessian. It takes a sweep for each."""
+        return self._errors
+
+    def summary(self, *, standard_errors: bool = True) -> str:
+        """The fit and its estimates, as text to print."""
+        ending = "converged" if self.converged else "NOT converged"
+        facts = {
+            "States, symbols": f"{self.model.n_states}, {self.model.n_symbols}",
+            "Log-likelihood": f"{self.log_likelihood:.4f}",
+            "Free parameters": str(self.n_parameters),
+            "AIC": f"{self.aic:.2f}",
+            "BIC": f"{self.bic:.2f}, with n = {self.n_observations:.12g} observed steps",
+            "Method": f"{self.method}, {ending} after {self.n_iter} updates",
+            "Starts": f"{self.n_best} of {self.restarts.size} reached the best value",
+        }
+        return report.summary(facts, self.model, self._errors if standard_errors else None)
+
+    def __repr__(self) -> str:
+        ending = "converged" if self.converged else "not converged"
+        starts = f"; {self.n_best} of {self.restarts.size} starts reached it"
+        return (
+            f"<Fit: log-likelihood {self.log_likelihood:.4f}, {ending} after {self.n_iter} updates"
+            f"{starts * (self.restarts.size > 1)}>"
+        )

@@ -1,0 +1,94 @@
+"""The models that a fit may choose from, each as one flat vector: initial, transition, emission."""
+
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.fitting.options import PARTS, read_frozen, read_pseudocounts, read_zeros
+from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
+from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
+
+
+def flatten(parts: Any) -> Array:
+    return np.concatenate([part.ravel() for part in parts], dtype=np.float64)
+
+
+class Space:
+    """Their sizes, structural zeros and frozen parts, and the prior on them."""
+
+    def __init__(
+        self, k: int, n_symbols: int, start: HMM | None, zeros: Any, frozen: Any, pseudocounts: Any
+    ) -> None:
+        self.n_states, self.n_symbols, self.size = k, n_symbols, k * (1 + k + n_symbols)
+        self.row_sizes = np.array([k] * (1 + k) + [n_symbols] * k)
+        self.row_starts = self.row_sizes.cumsum() - self.row_sizes
+        self.start = None if start is None else flatten(start._arrays)
+        self.zeros = np.zeros(self.size, bool) if self.start is None else self.start == 0
+        read_zeros(zeros, self.named(self.zeros))
+        self.terms = np.zeros((2, self.size))  # see kernels/fitting/runs.py
+        self.prior, self.free = self.terms[PRIOR], self.terms[FREE]
+        self.free[:] = ~self.zeros
+        self.frozen = read_frozen(frozen)
+        if self.frozen:
+            self._freeze()
+        if pseudocounts is not None:
+            read_pseudocounts(pseudocounts, self.named(self.prior))
+            self.prior *= self.free
+
+    def _freeze(self) -> None:
+        if self.start is None:
+            raise ValueError("frozen parts keep the values that they start with; give start")
+        for part in self.frozen:
+            self.named(self.free)[part][...] = 0
+            if self.named(self.start * self.zeros)[part].any():
+                raise ValueError(f"{part} is frozen, but zeros would change it; put them in start")
+        self._fixed = self.free == 0
+        self._fixed_values = (self.start * ~self.zeros)[self._fixed]
+
+    def parts(self, flat: Array) -> tuple[Array, Array, Array]:
+        """Views of the three parts, along the last axis."""
+        k, lead = self.n_states, flat.shape[:-1]
+        moves, symbols = flat[..., k : k + k * k], flat[..., k + k * k :]
+        return flat[..., :k], moves.reshape(*lead, k, k), symbols.reshape(*lead, k, -1)
+
+    def named(self, flat: Array) -> dict[str, Array]:
+        return dict(zip(PARTS, self.parts(flat), strict=True))
+
+    def row_sums(self, flat: Array) -> Array:
+        """For each entry, the sum of its distribution."""
+        return np.add.reduceat(flat, self.row_starts, axis=-1).repeat(self.row_sizes, axis=-1)
+
+    def confine(self, weights: Array) -> Array:
+        """The models in proportion to `weights`, apart from structural zeros and frozen parts.
+
+        A row that sums to 1 but for rounding is left as it is.
+        """
+        models = weights * ~self.zeros
+        sums = self.row_sums(models)
+        models /= np.where(abs(sums - 1) < 1e-14, 1, sums)
+        if self.frozen:
+            models[..., self._fixed] = self._fixed_values
+        return models
+
+    def count_free(self) -> int:
+        """Parameters that the fit estimates: in each row that it may change, all but one."""
+        return int(np.maximum(np.add.reduceat(self.free, self.row_starts) - 1, 0).sum())
+
+    def is_symmetric(self) -> bool:
+        """Whether nothing tells one state from another, so that their order is arbitrary."""
+        if self.start is not None:
+            return False
+        if not (self.zeros.any() or self.prior.any()):
+            return True
+        k = self.n_states
+        swap, turn = np.r_[1, 0, 2:k][:k] % k, np.roll(np.arange(k), 1)  # these make every order
+        return all(
+            np.array_equal(self.reorder(term, order), term)
+            for term in self.terms
+            for order in (swap, turn)
+        )
+
+    def reorder(self, flat: Array, order: Array) -> Array:
+        initial, transition, emission = self.parts(flat)
+        return flatten((initial[order], transition[order][:, order], emission[order]))

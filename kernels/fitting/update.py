@@ -1,0 +1,126 @@
+"""Take in one pass of a run, and choose the model for its next."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.kernels.fitting import quasi_newton
+from hmrnn_core.kernels.fitting.quasi_newton import helper
+from hmrnn_core.kernels.fitting.runs import (
+    CONVERGED,
+    DIRECTION,
+    EXHAUSTED,
+    FREE,
+    IMPOSSIBLE,
+    PAIRS,
+    POINT,
+    PRIOR,
+    PULL,
+    RUNNING,
+    TRIAL,
+    row_span,
+)
+
+MOST_FAILURES = 2  # shortened steps, before falling back on one that cannot fail
+PACE_MEMORY = 0.8
+
+
+@helper
+def _maximise(rules: Any, terms: Any, vectors: Any, counts: Any) -> None:
+    """Baum-Welch's M-step, into `TRIAL`. A row that is frozen or has no counts stays as it is.
+
+    Each count is replaced by its row's total.
+    """
+    for row in range(2 * rules.n_states + 1):
+        start, stop = row_span(rules.n_states, rules.n_symbols, row)
+        total = 0.0
+        for i in range(start, stop):
+            counts[i] = (counts[i] + terms[PRIOR, i]) * terms[FREE, i]
+            total += counts[i]
+        for i in range(start, stop):
+            vectors[TRIAL, i] = counts[i] / total if total > 0.0 else vectors[POINT, i]
+            counts[i] = total
+
+
+@helper
+def _log_prior(terms: Any, vectors: Any) -> float:
+    total = 0.0
+    for i in range(terms.shape[1]):
+        if terms[PRIOR, i] > 0.0:
+            total += terms[PRIOR, i] * math.log(vectors[TRIAL, i])
+    return total
+
+
+@helper
+def _accept(vectors: Any) -> float:
+    """Make the trial the point, and return the furthest that a probability moved."""
+    moved = 0.0
+    for i in range(vectors.shape[1]):
+        moved = max(moved, abs(vectors[TRIAL, i] - vectors[POINT, i]))
+        vectors[POINT, i] = vectors[TRIAL, i]
+    return moved
+
+
+@helper
+def _retreat(run: Any, rules: Any, vectors: Any, gain: float) -> None:
+    """After a trial that gained nothing."""
+    run.failures += 1
+    if run.plain:  # only rounding makes that lose
+        run.status = CONVERGED
+    elif run.failures <= MOST_FAILURES:
+        quasi_newton.shorten(run, gain)
+        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+    else:
+        run.plain, run.pairs = 1, 0
+        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, PULL, 1.0)
+
+
+@helper
+def advance(
+    run: Any,
+    rules: Any,
+    terms: Any,
+    vectors: Any,
+    history: Any,
+    score: float,
+    counts: Any,
+    spare: Any,
+) -> None:
+    """Given the log-likelihood and counts of the run's trial, accept it or not, and make the next.
+
+    `counts` and `spare`, which has a place for each curvature pair, are overwritten.
+    """
+    objective = score + _log_prior(terms, vectors) if rules.has_prior else score
+    first, textbook = run.updates < 0, len(vectors) < PAIRS
+    gain = np.inf if first else objective - run.objective
+    run.status, run.passes = RUNNING, run.passes + 1
+    if first and not score > -np.inf:
+        run.status = IMPOSSIBLE
+        return
+    stops = rules.tol > 0.0 or rules.relative_tol > 0.0 or rules.parameter_tol > 0.0
+    if not gain > 0.0 and (stops or not textbook):
+        _retreat(run, rules, vectors, gain)
+        return
+    run.updates, run.objective, run.failures = run.updates + 1, objective, 0
+    if gain < np.inf:
+        run.pace = PACE_MEMORY * run.pace + (1.0 - PACE_MEMORY) * gain
+    history[run.updates] = score
+    moved = _accept(vectors)
+    _maximise(rules, terms, vectors, counts)
+    if not textbook:
+        quasi_newton.learn(run, vectors, counts)
+    run.plain = textbook or run.updates < rules.plain_updates
+    if not run.plain:
+        quasi_newton.aim(run, vectors, spare)
+        run.plain = not run.slope > 0.0
+    if run.plain:
+        run.pairs = run.pairs if run.updates < rules.plain_updates else 0
+    else:
+        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+        gain = max(gain, run.slope * run.reach)  # one short step is no sign of the top
+    least = max(rules.tol, rules.relative_tol * abs(objective)) if objective > -np.inf else 0.0
+    if not first and ((least > 0.0 and gain < least) or moved < rules.parameter_tol):
+        run.status = CONVERGED
+    elif run.updates >= rules.max_iter:
+        run.status = EXHAUSTED
