@@ -6,7 +6,7 @@ from hmrnn_core.fitting.fit import FitInterrupted, fit
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.inference import ImpossibleSequenceError
 from hmrnn_core.model import HMM
-from hmrnn_core.results import BestPath, Counts, Filtered, Sample
+from hmrnn_core.results import BestPath, Counts, Filtered, Forecast, Sample
 from hmrnn_core.sequences import Sequences
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Filtered",
     "Fit",
     "FitInterrupted",
+    "Forecast",
     "ImpossibleSequenceError",
     "Sample",
     "Sequences",

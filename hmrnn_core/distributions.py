@@ -29,7 +29,9 @@ def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -
     if not valid.all():
         raise ValueError(f"{first_entry(name, rows, ~valid)}; use a finite probability, 0 or more")
     sums = rows.sum(axis=-1, keepdims=True)
-    wrong = (sums == 0) | (sums == np.inf) if normalize else abs(sums - 1) > ROW_SUM_TOLERANCE
+    # A float32 model's own rows, which have been rounded since they passed, must pass again.
+    tolerance = ROW_SUM_TOLERANCE + (2.0**-23 if given.dtype == dtype == np.float32 else 0.0)
+    wrong = (sums == 0) | (sums == np.inf) if normalize else abs(sums - 1) > tolerance
     if wrong.any():
         row = np.argmax(wrong)
         which = f"row {row} of {name}" if rows.ndim == 2 else name

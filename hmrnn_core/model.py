@@ -2,41 +2,45 @@
 
 import math
 import operator
-from typing import Any
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hmrnn_core import filtering, storage, streams
+from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.distributions import read_model
 from hmrnn_core.inference import infer
 from hmrnn_core.kernels import sampling
 from hmrnn_core.kernels.job import Arrays, Call
-from hmrnn_core.observations import read_lengths
-from hmrnn_core.results import Array, BestPath, Counts, Filtered, PerStep, Sample
-from hmrnn_core.sequences import Sequences, as_sequences, read_only
+from hmrnn_core.observations import Labels, read_lengths
+from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut
+from hmrnn_core.sequences import Sequences, read_only
 
 
-def _cut(flat: Array, lengths: Array, width: int | None) -> PerStep:
-    """A padded array or a list, from results that are already padded to `width`, or end to end."""
-    if width is not None:
-        return flat.reshape(lengths.size, width, *flat.shape[1:])
-    stops = lengths.cumsum().tolist()
-    return [flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
+def _read_count(count: Any, name: str) -> int:
+    if not hasattr(count, "__index__"):
+        raise TypeError(f"{name} is {count!r}; use an integer")
+    if count < 0:
+        raise ValueError(f"{name} is {count}; use 0 or more")
+    return operator.index(count)
 
 
 class HMM:
     """An immutable model: `initial[state]`, `transition[from, to]`, `emission[state, symbol]`.
 
     Rows must sum to 1 within 1e-6, unless `normalize` is set to rescale them. `dtype`, float64 or
-    float32, is that of the parameters and the results.
+    float32, is that of the parameters and the results. `labels` names the symbols, and labelled
+    data is then matched to the columns of `emission` by name.
 
     Every call takes a `Sequences`, or the observations and `lengths` to make one from. All but
     `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
     """
 
-    __slots__ = ("_arrays", "_parameters")
+    __slots__ = ("_alphabet", "_arrays", "_parameters")
 
     def __init__(
         self,
@@ -46,10 +50,12 @@ class HMM:
         *,
         dtype: DTypeLike = np.float64,
         normalize: bool = False,
+        labels: Any = None,
     ) -> None:
         self._arrays = read_model(initial, transition, emission, dtype, normalize)
         start, moves, symbols = (np.asarray(array, np.float64) for array in self._arrays)
         self._parameters = Parameters(start, moves, symbols, self.dtype.name, False)
+        self._alphabet = Alphabet(labels, self.n_symbols)
 
     @property
     def initial(self) -> Array:
@@ -75,38 +81,75 @@ class HMM:
     def dtype(self) -> np.dtype[Any]:
         return self._arrays[0].dtype
 
+    @property
+    def labels(self) -> Labels | None:
+        """What each column of `emission` stands for, if the symbols have names."""
+        return self._alphabet.labels
+
+    def _read(self, data: Any, lengths: Any) -> Sequences:
+        """`data`, coded as this model codes its symbols."""
+        return self._alphabet.read(data, lengths)
+
     def __repr__(self) -> str:
         return f"<HMM: {self.n_states} states, {self.n_symbols} symbols, {self.dtype}>"
 
     def log_likelihood(self, data: Any, *, lengths: Any = None) -> Array:
         """Each sequence's log-likelihood, (N,): 0 if it is empty, -inf if it is impossible."""
-        scores = infer("score", self._parameters, as_sequences(data, lengths))[0]
+        scores = infer("score", self._parameters, self._read(data, lengths))[0]
         return scores.astype(self.dtype, copy=False)
 
     def expected_counts(self, data: Any, *, lengths: Any = None) -> Counts:
         """How often each start, transition and emission is expected to have happened."""
-        scores, counts = infer("counts", self._parameters, as_sequences(data, lengths))
+        scores, counts = infer("counts", self._parameters, self._read(data, lengths))
         if self._parameters.model.dtype == "float64":
             return Counts(scores, *counts)
         return Counts(*(array.astype(np.float32) for array in (scores, *counts)))
 
-    def filter(self, data: Any, *, lengths: Any = None) -> Filtered:
-        """Each step's state given the observations before it, and given those up to it."""
-        scores, filtered, predicted = self._per_step("filter", as_sequences(data, lengths))
-        return Filtered(scores, predicted, filtered)
+    def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
+        """Each step's state given the observations before it, and given those up to it.
+
+        `after` is an earlier result, or its `log_next`, whose sequences these continue. The
+        log-likelihoods are then those of the new observations given the earlier ones.
+        """
+        data = self._read(data, lengths)
+        stream = streams.resume(self._parameters, data, after)
+        if stream.start is None:
+            scores, filtered, predicted = self._per_step("filter", data)
+        else:
+            scores, filtered, predicted = filtering.filter_from(
+                self._parameters, data, stream.start
+            )
+        result = streams.Resumable(scores, predicted, filtered)
+        result._stream = stream
+        return result
+
+    def forecast(
+        self, data: Any, n_steps: int = 1, *, lengths: Any = None, after: Any = None
+    ) -> Forecast:
+        """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
+        data, n_steps = self._read(data, lengths), _read_count(n_steps, "n_steps")
+        start = streams.resume(self._parameters, data, after).start
+        return filtering.forecast(self._parameters, data, start, n_steps)
 
     def smooth(self, data: Any, *, lengths: Any = None) -> PerStep:
         """Each step's state given its whole sequence, (N, T, K)."""
-        return self._per_step("smooth", as_sequences(data, lengths))[1]
+        return self._per_step("smooth", self._read(data, lengths))[1]
 
     def smooth_pairs(self, data: Any, *, lengths: Any = None) -> PerStep:
         """The states at steps t and t + 1 given the whole sequence, (N, T - 1, K, K)."""
-        return self._per_step("pairs", as_sequences(data, lengths))[1]
+        return self._per_step("pairs", self._read(data, lengths))[1]
 
     def viterbi(self, data: Any, *, lengths: Any = None) -> BestPath:
         """The most probable path of states through each sequence."""
-        scores, path = self._per_step("viterbi", as_sequences(data, lengths))
+        scores, path = self._per_step("viterbi", self._read(data, lengths))
         return BestPath(path, scores)
+
+    def sample_paths(
+        self, data: Any, n_paths: int = 1, *, seed: Any = None, lengths: Any = None
+    ) -> PerStep:
+        """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
+        data, n_paths = self._read(data, lengths), _read_count(n_paths, "n_paths")
+        return filtering.sample_paths(self._parameters, data, n_paths, np.random.default_rng(seed))
 
     def _per_step(self, call: Call, data: Sequences) -> tuple[Any, ...]:
         """The scores of `call`, then its results for each step."""
@@ -123,7 +166,7 @@ class HMM:
             for result in results:
                 result.fill(padding)
         scores = infer(call, self._parameters, data, Arrays(None, results[0], results[-1]))[0]
-        return scores.astype(self.dtype, copy=False), *(_cut(r, lengths, width) for r in results)
+        return scores.astype(self.dtype, copy=False), *(cut(r, lengths, width) for r in results)
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.
@@ -132,8 +175,7 @@ class HMM:
         """
         width = None
         if np.ndim(n_steps) == 0:
-            if operator.index(n_sequences) < 0:
-                raise ValueError(f"n_sequences is {n_sequences}; use 0 or more")
+            n_sequences = _read_count(n_sequences, "n_sequences")
             width = int(read_lengths([n_steps], "n_steps")[0])
             check_fits(32 * width * n_sequences, "the sample")
             n_steps = np.full(n_sequences, width)
@@ -144,4 +186,13 @@ class HMM:
         moves = np.vstack([given.transition, given.initial]).cumsum(axis=1)
         uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
         drawn = sampling.sample(moves, given.emission.cumsum(axis=1), lengths, uniforms)
-        return Sample(*(_cut(flat, lengths, width) for flat in drawn))
+        return Sample(*(cut(flat, lengths, width) for flat in drawn))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to exactly `path`, which holds the old file or the new at all times."""
+        storage.save(path, self._arrays, self.labels)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The model that `save` wrote, bit for bit. Nothing in the file is run."""
+        return storage.load(path, cls)

@@ -1,6 +1,6 @@
 """Read observations, lengths and weights in the forms that users have them in."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Set, Sized
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,6 +9,9 @@ import numpy as np
 from hmrnn_core.results import Array
 
 LONGEST = 2**31 - 1
+
+Label = str | bool | int | float
+Labels = tuple[Label, ...]
 
 
 class Rows(NamedTuple):
@@ -41,7 +44,7 @@ def as_numbers(data: Any, name: str) -> Array:
 
 def _hint(kind: type) -> str:
     if issubclass(kind, str | bytes):
-        return "; code labels as 0, 1, 2..., for instance with pandas.factorize"
+        return "; use Sequences.from_frame, or code labels as 0, 1, 2... with pandas.factorize"
     return "; make a list of it" if issubclass(kind, Iterable) else ""
 
 
@@ -51,6 +54,22 @@ def _as_number(item: Any, name: str) -> float:
     if not isinstance(item, Real | np.bool_):
         raise TypeError(f"{name} must hold real numbers, not {item!r}{_hint(type(item))}")
     return float(item)
+
+
+def read_labels(labels: Any) -> Labels:
+    """`labels` as a tuple of distinct strings, booleans and numbers, which a file can keep."""
+    if isinstance(labels, str | bytes | Set | Mapping) or not isinstance(labels, Iterable):
+        raise TypeError(f"labels is a {type(labels).__name__}; give a list, in the symbols' order")
+    found: dict[Label, int] = {}
+    for n, given in enumerate(labels):
+        label = given.item() if isinstance(given, np.generic) else given
+        if type(label) not in (str, bool, int, float):
+            raise TypeError(f"labels[{n}] is {label!r}; use a string, a boolean or a number")
+        if isinstance(label, float) and not np.isfinite(label):
+            raise ValueError(f"labels[{n}] is {label}; use a finite number")
+        if found.setdefault(label, n) != n:
+            raise ValueError(f"labels[{n}] is {label!r}, as labels[{found[label]}] is; rename one")
+    return tuple(found)
 
 
 def read_lengths(lengths: Any, name: str = "lengths") -> Array:
@@ -148,7 +167,7 @@ def read_rows(observations: Any, lengths: Any) -> Rows:
     if hasattr(observations, "columns") or hasattr(observations, "groups"):
         raise TypeError(
             "observations is a table, whose rows could be sequences or steps; pass "
-            "table.to_numpy() for the first, or a list of each group's symbols for the second"
+            "table.to_numpy() for the first, or use Sequences.from_frame for the second"
         )
     if hasattr(observations, "observations"):
         raise TypeError("observations is a Sample; pass its .observations")

@@ -32,6 +32,13 @@ class Filtered(NamedTuple):
     filtered: PerStep  # (N, T, K): the paper's h3, normalised
 
 
+class Forecast(NamedTuple):
+    """The steps that follow each sequence's last, given all of its observations."""
+
+    states: Array  # (N, n_steps, K)
+    symbols: Array  # (N, n_steps, C)
+
+
 class BestPath(NamedTuple):
     """The most probable states, and their log-probability jointly with the observations."""
 
@@ -44,3 +51,11 @@ class Sample(NamedTuple):
 
     observations: PerStep  # (N, T)
     states: PerStep  # (N, T)
+
+
+def cut(flat: Array, lengths: Array, width: int | None) -> PerStep:
+    """A padded array or a list, from results that are already padded to `width`, or end to end."""
+    if width is not None:
+        return flat.reshape(lengths.size, width, *flat.shape[1:])
+    stops = lengths.cumsum().tolist()
+    return [flat[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]

@@ -1,14 +1,17 @@
 """Observations, checked and packed once."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
 
 from hmrnn_core import observations as reading
 from hmrnn_core.batch import Batch, Codes, Weights, batch_of
+from hmrnn_core.frames import Table, read_frame
 from hmrnn_core.kernels.packing import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
-from hmrnn_core.results import Array
+from hmrnn_core.observations import Labels
+from hmrnn_core.results import Array, PerStep
 
 
 def read_only(array: Array) -> Array:
@@ -24,14 +27,47 @@ class Sequences:
     `observations` is one sequence, a list of sequences, or an (N, T) array whose rows are padded
     past their `lengths`. A vector or column whose `lengths` add up to its size is read as
     sequences end to end. -1, NaN and None are missing observations. `weights` are frequencies,
-    one for each sequence; they enter counts and fits only.
+    one for each sequence; they enter counts and fits only. `labels` names the symbols 0..C-1,
+    so that a model whose labels are in another order still reads them rightly.
 
     The data is copied, so later changes to the arguments have no effect.
     """
 
-    def __init__(self, observations: Any, lengths: Any = None, weights: Any = None) -> None:
+    def __init__(
+        self, observations: Any, lengths: Any = None, weights: Any = None, *, labels: Any = None
+    ) -> None:
         rows = reading.read_rows(observations, lengths)
         self._pack(rows, batch_of(rows.lengths, rows.width), weights)
+        if labels is not None:
+            self._name_symbols(reading.read_labels(labels))
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        id: Any,  # noqa: A002
+        time: Any,
+        value: Any,
+        step: Any = None,
+        weight: Any = None,
+    ) -> Self:
+        """A sequence for each subject of a pandas or polars table with a row for each visit.
+
+        `id`, `time`, `value` and `weight` name columns. The rows may be in any order: sequences
+        are sorted by id, as `ids` lists them, and each starts at its subject's earliest time.
+        `step`, a number or a timedelta, is the time from a step to the next, and a step without a
+        row is a missed visit. Without `step`, all visits must be equally far apart.
+
+        Whole numbers are symbols as they stand. Strings, categories and booleans become `labels`.
+        """
+        table, rows, labels, weights = read_frame(frame, (id, time, value, weight), step)
+        data = cls.__new__(cls)
+        data._pack(rows, batch_of(rows.lengths, None), weights)
+        data._table = table
+        if labels is not None:
+            data._name_symbols(labels)
+        return data
 
     @classmethod
     def from_masks(cls, masks: Any, lengths: Any = None, weights: Any = None) -> Self:
@@ -54,6 +90,9 @@ class Sequences:
     def _pack(self, rows: reading.Rows, batch: Batch, weights: Any) -> None:
         self._batch = batch
         self._sets: SymbolSets | None = None
+        self._labels: Labels | None = None
+        self._table: Table | None = None
+        self._recodings: dict[Labels, Sequences] = {}
         self._weights = None if weights is None else reading.read_weights(weights, len(self))
         self._weighting = None if self._weights is None else Weights(self._weights)
         codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
@@ -65,7 +104,25 @@ class Sequences:
                 "symbol is a whole number from 0 up, and -1, NaN or None is a missing observation"
             )
 
-    def _check_symbols(self, n_symbols: int) -> None:
+    def _name_symbols(self, labels: Labels) -> None:
+        self._check_symbols(len(labels), "labels")
+        self._labels, self._n_symbols = labels, len(labels)
+
+    def _recoded(self, codes: Array, labels: Labels) -> Self:
+        """The same sequences, with other `codes` that stand for `labels`."""
+        other = copy.copy(self)
+        other._codes, other._recodings = Codes(codes), {}
+        other._labels, other._n_symbols = labels, len(labels)
+        return other
+
+    def _place(self, at: int) -> str:
+        """Words for where the code at `at` came from."""
+        n, t = self._batch.locate(at)
+        if self._table is None:
+            return f"sequence {n}, step {t}"
+        return f"row {np.argmax(self._table.places == at)} (id {self._table.ids[n]})"
+
+    def _check_symbols(self, n_symbols: int, holder: str = "emission") -> None:
         """Raise unless a model of `n_symbols` can read these sequences."""
         if self._sets:
             if self._n_symbols != n_symbols:
@@ -74,11 +131,33 @@ class Sequences:
                 )
         elif self._n_symbols > n_symbols:
             at = int(np.argmax(self._codes.flat > n_symbols))
-            n, t = self._batch.locate(at)
             raise ValueError(
-                f"observations has {self._codes.flat[at] - 1} at sequence {n}, step {t}, but "
-                f"emission has only the symbols 0 to {n_symbols - 1}; recode it, or add columns"
+                f"observations has {self._codes.flat[at] - 1} at {self._place(at)}, but {holder} "
+                f"has only the symbols 0 to {n_symbols - 1}; recode it, or add symbols"
             )
+
+    def _tabled(self) -> Table:
+        if self._table is None:
+            raise ValueError("these sequences have no rows; make them with Sequences.from_frame")
+        return self._table
+
+    def to_rows(self, result: PerStep) -> Array:
+        """A per-step result as one array, whose row i belongs to row i of the table."""
+        return self._tabled().to_rows(result, self._batch)
+
+    def from_rows(self, column: Any) -> list[Array]:
+        """Numbers for each row of the table, as per-step floats: NaN at a step without a row."""
+        return self._tabled().from_rows(column, self._batch)
+
+    @property
+    def ids(self) -> Array | None:
+        """Each sequence's id, if they came from a table."""
+        return None if self._table is None else read_only(self._table.ids)
+
+    @property
+    def labels(self) -> Labels | None:
+        """What the symbols 0..C-1 stand for, if they have names."""
+        return self._labels
 
     @property
     def lengths(self) -> Array:

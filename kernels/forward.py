@@ -88,7 +88,9 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     m, numbers, layout = kit
     remembers, keeps, linked = spec.remembers, keeps_emissions(spec), spec.linked
     reports, forecasts = spec.call in ("filter", "track"), spec.call == "filter_gradient"
-    tracks = spec.call in ("track", "filter_gradient") and spec.arithmetic == "scaled"
+    tracks = spec.call in ("track", "last", "filter_gradient") and spec.arithmetic == "scaled"
+    logs_last, logs_all = spec.call == "last", spec.call == "logs"
+    shown = numbers.log if logs_last or logs_all else numbers.plain
     tally = _tallier(spec, m)
     track, nought = _tracker(spec, kit, source), np.dtype(spec.dtype).type(0)
 
@@ -97,7 +99,7 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
         """Write a row out, normalised."""
         share = numbers.reciprocal(layout.row_sum(job, tile, first))
         for j in range(layout.cells(job)):
-            value = numbers.plain(numbers.mul(numbers.load(tile, first + j), share))
+            value = shown(numbers.mul(numbers.load(tile, first + j), share))
             layout.write(job, out, at, j, active, value)
 
     @inline
@@ -161,11 +163,15 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                 tally(work, row, active, (scale, log_scale), (shift, chain_shift))
                 if t + 1 >= group.shortest:
                     end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
+                    if logs_last:
+                        at = layout.segment(job, group, row) * layout.states(job)
+                        report(job, job.results, work.filtered, first, at, length == t + 1)
                 if tracks:
                     track(job, work, row, active, handle, scale)
-                if reports:
+                if reports or logs_all:
                     at = layout.step(job, group, row, t) * layout.states(job)
-                    report(job, job.predictions, work.predicted, first, at, active)
+                    if reports:
+                        report(job, job.predictions, work.predicted, first, at, active)
                     report(job, job.results, work.filtered, first, at, active)
 
     return forward

@@ -19,13 +19,15 @@ Call = Literal[
     "transfer",  # nothing more; an uncertified upper bound, for joining chunks
     "filter",  # predicted and filtered states; only for chains that mix
     "track",  # the same for any chain, carrying a bound on the error
+    "last",  # the logs of the last filtered state, by segment; bounded as "track" is
+    "logs",  # the logs of every filtered state; only in the extended arithmetic
     "counts",  # expected counts, which are the gradient
     "filter_gradient",  # the gradient of a loss on what "track" yields; chain not shared
     "smooth",  # smoothed states
     "pairs",  # smoothed pairs of states
     "viterbi",  # the best path, whose log-probability replaces the log-likelihood
 ]
-FORWARD_ONLY = ("score", "transfer", "filter", "track")
+FORWARD_ONLY = ("score", "transfer", "filter", "track", "last", "logs")
 
 MISSING_CODE = 0  # symbol s has code s + 1
 

@@ -1,4 +1,4 @@
-"""Draw states and symbols from a model."""
+"""Draw states and symbols from a model, and paths from a posterior."""
 
 from typing import Any
 
@@ -34,3 +34,39 @@ def sample(moves: Any, emissions: Any, lengths: Any, uniforms: Any) -> tuple[Any
             symbols[step], states[step] = _draw(emissions, state, uniforms[step, 1]), state
             step += 1
     return symbols, states
+
+
+@inline
+def _weigh(filtered: Any, step: int, moves: Any, after: int, logs: bool, totals: Any) -> None:
+    """The running totals of the weights of a step's states, given the state `after` it."""
+    k, total, peak = filtered.shape[1], 0.0, -np.inf
+    if logs:
+        for i in range(k):
+            peak = max(peak, filtered[step, i] + moves[after, i])
+    for i in range(k):
+        state, move = filtered[step, i], moves[after, i]
+        total += np.exp(state + move - peak) if logs else state * move
+        totals[0, i] = total
+
+
+@compiled
+def sample_backward(
+    filtered: Any, moves: Any, logs: bool, spans: Any, uniforms: Any, paths: Any
+) -> Any:
+    """Fill `paths`, (steps, n_paths), from the last step of each of `spans` back to its first.
+
+    Row j of `moves` holds the transitions into state j, and a last row of ones ends the sequence.
+    It and `filtered` are logarithms if `logs`. A span is a first step and a length. Returns, for
+    each span, the least total weight that a state was drawn from.
+    """
+    k = filtered.shape[1]
+    totals, least = np.empty((1, k)), np.ones(len(spans))
+    for n in range(len(spans)):
+        first, last = spans[n, 0], spans[n, 0] + spans[n, 1] - 1
+        for step in range(last, first - 1, -1):
+            for path in range(paths.shape[1]):
+                after = paths[step + 1, path] if step < last else k
+                _weigh(filtered, step, moves, after, logs, totals)
+                least[n] = min(least[n], totals[0, k - 1])
+                paths[step, path] = _draw(totals, 0, uniforms[step, path])
+    return least

@@ -35,6 +35,7 @@ class HMRNN(nn.Module):
     Its parts are "initial", "transition" and "emission". `zeros` maps a part to a boolean mask
     that is True at its structural zeros. The parts named in `frozen` do not require gradients.
     Without a `seed`, the start is drawn from torch's generator, like that of any other module.
+    `labels` names the symbols, as for an `HMM`; a tensor of observations always holds 0..C-1.
 
     `initial_logits`, `transition_logits` and `emission_logits` are the parameters. Each has a
     buffer, `initial_zeros` and so on, that is -inf at structural zeros and 0 elsewhere.
@@ -53,15 +54,18 @@ class HMRNN(nn.Module):
         frozen: Frozen = (),
         seed: Any = None,
         dtype: torch.dtype | None = None,
+        labels: Any = None,
     ) -> None:
         super().__init__()
         if seed is None:
             seed = torch.randint(2**62, (), device="cpu").item()
         start = random_model(n_states, n_symbols, np.random.default_rng(seed))
+        start = HMM(start.initial, start.transition, start.emission, labels=labels)
         self._adopt(start, zeros, frozen, dtype or torch.get_default_dtype())
 
     def _adopt(self, model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
         self.n_states, self.n_symbols = model.n_states, model.n_symbols
+        self._alphabet = model._alphabet
         fixed = read_parts(frozen, "frozen")
         for part, zero in _find_zeros(zeros, model).items():
             logits = torch.tensor(np.log(np.where(zero, 1, getattr(model, part))), dtype=dtype)
@@ -72,7 +76,7 @@ class HMRNN(nn.Module):
 
     @classmethod
     def from_hmm(cls, model: HMM, *, zeros: Zeros = None, frozen: Frozen = ()) -> Self:
-        """A network with the probabilities, structural zeros and dtype of `model`.
+        """A network with the probabilities, structural zeros, dtype and labels of `model`.
 
         `zeros` adds to the model's own, and the rest of their rows is rescaled.
         """
@@ -81,6 +85,17 @@ class HMRNN(nn.Module):
         net = cls(1, 1, seed=0)
         net._adopt(model, zeros, frozen, getattr(torch, model.dtype.name))
         return net
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        """What each symbol stands for, if they have names. The `state_dict` does not hold them."""
+        return self._alphabet.labels
+
+    def _read(self, observations: Any, lengths: Any) -> tuple[Any, Any]:
+        """The observations, coded as this network codes its symbols, and their lengths."""
+        if isinstance(observations, Tensor) or self._alphabet.leaves_alone(observations):
+            return observations, lengths
+        return self._alphabet.read(observations, on_host(lengths)), None
 
     def _normalised(self, part: str, supplied: Tensor | None = None) -> Tensor:
         name, zeros = f"{part}_logits", getattr(self, f"{part}_zeros")
@@ -117,7 +132,7 @@ class HMRNN(nn.Module):
         # A finite logit is no structural zero, though its exponential may underflow.
         rows = (log.double().exp().clamp_min(math.ulp(0.0)) * (log > -torch.inf) for log in logs)
         kept = (without_underflow(each.numpy(), dtype) for each in rows)
-        return HMM(*kept, dtype=dtype, normalize=True)
+        return HMM(*kept, dtype=dtype, normalize=True, labels=self.labels)
 
     def forward(
         self,
@@ -136,6 +151,7 @@ class HMRNN(nn.Module):
         logs = self.log_parameters(
             initial_logits=initial_logits, transition_logits=transition_logits
         )
+        observations, lengths = self._read(observations, lengths)
         return -log_likelihood(*logs, observations, lengths=lengths)
 
     def extra_repr(self) -> str:
