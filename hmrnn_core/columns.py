@@ -1,6 +1,7 @@
 """A table's columns as arrays. A column is a narwhals series, whatever library holds it."""
 
 import datetime as dt
+from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -41,6 +42,8 @@ def _factorize(column: Any) -> tuple[list[Any], Array]:
         return native.cat.categories.tolist(), native.cat.codes.to_numpy().astype(np.int64)
     present = ~column.is_null().to_numpy()
     items = (column if present.all() else column.drop_nulls()).to_list()
+    if items and not isinstance(items[0], Hashable):
+        raise TypeError(f"the column {column.name!r} holds {items[0]!r}; convert it to text")
     # A polars Categorical declares nothing: its categories are all that the process has met.
     distinct = list(column.dtype.categories) if _kind(column) == "Enum" else _sorted(set(items))
     places = np.full(len(column), -1)
@@ -77,8 +80,8 @@ def read_quantities(column: Any, role: str, by_wall_clock: bool = False) -> Arra
     require_filled(column, role)
     if by_wall_clock and getattr(column.dtype, "time_zone", None):
         column = column.dt.replace_time_zone(None)
-    if _is_native(column):
-        return np.asarray(column.to_numpy())
+    if _is_native(column) and (values := np.asarray(column.to_numpy())).dtype != object:
+        return values
     distinct, places = _factorize(column)
     if all(map(_is_number, distinct)):
         whole = all(isinstance(item, int) for item in distinct)

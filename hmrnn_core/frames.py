@@ -7,10 +7,8 @@ import numpy as np
 
 from hmrnn_core import columns, grid
 from hmrnn_core.batch import Batch, check_fits
-from hmrnn_core.observations import LONGEST, Labels, Rows, as_numbers
+from hmrnn_core.observations import Labels, Rows, as_numbers
 from hmrnn_core.results import Array, PerStep, cut
-
-BYTES_PER_STEP = 48  # what it takes to pack a step and filter it with two states
 
 
 class Table(NamedTuple):
@@ -91,27 +89,13 @@ def _count_strides(
     if wrong.any():
         pair = describe(int(np.argmax(wrong)))
         raise ValueError(
-            f"a time is off the grid: {pair}, which is not a whole number of steps of {step} "
-            "earlier; round the times, or give a step that divides their gaps"
+            f"a time is off the grid: {pair}, which is not a whole number of steps of "
+            f"{grid.show(step)} earlier; round the times, or give a step that divides their gaps"
             if given
-            else f"the times are uneven: {pair}, but other visits are {step} apart; give step=, "
-            "and the gaps become missed visits"
+            else f"the times are uneven: {pair}, but other visits are {grid.show(step)} apart; "
+            "give step=, and the gaps become missed visits"
         )
     return strides, step
-
-
-def _check_size(strides: Array, step: Any, describe: Callable[[int], str]) -> None:
-    total = float(strides.sum())
-    try:
-        check_fits(int(BYTES_PER_STEP * min(total, LONGEST)), "the table")
-        if total < LONGEST:
-            return
-    except MemoryError:
-        pass
-    raise MemoryError(
-        f"a step of {step} makes {total:.3g} steps, which need {BYTES_PER_STEP * total / 1e9:.3g} "
-        f"GB; give a longer step, or mend the widest gap: {describe(int(np.argmax(strides)))}"
-    )
 
 
 def _read_weights(column: Any, subjects: Array, first_rows: Array) -> Array:
@@ -155,7 +139,7 @@ def read_frame(
 
     times = times[order]
     strides, step = _count_strides(times[later - 1], times[later], step, describe)
-    _check_size(strides, step, describe)
+    grid.check_missed(strides, step, describe)
     advances = np.ones(order.size, np.int64)
     advances[later] = strides
     steps, places = advances.cumsum() - 1, np.empty(order.size, np.int64)

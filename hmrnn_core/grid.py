@@ -1,6 +1,7 @@
 """Count the steps between times."""
 
 import datetime as dt
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,8 @@ from hmrnn_core.results import Array
 # How far, in steps, a float time may be from the grid: a part in a million, or else the times'
 # rounding; but never so far that a visit could be taken for another.
 SLACK = (1e-6, 0.1)
+# Filtering this many takes gigabytes, so a step that makes more is taken for a slip of units.
+MOST_MISSED = 10**8
 
 
 def read_step(step: Any) -> Any:
@@ -33,6 +36,14 @@ def read_step(step: Any) -> Any:
     return step
 
 
+def show(step: Any) -> str:
+    """A step in words, such as "7 days", whatever unit it is counted in."""
+    if isinstance(step, np.timedelta64):
+        units = (step.astype(f"timedelta64[{unit}]") for unit in ("D", "h", "m", "s"))
+        step = next((rounded for rounded in units if rounded == step), step)
+    return str(step)
+
+
 def is_whole_days(step: Any) -> bool:
     """Such steps follow the local calendar, in which a day may have 23 or 25 hours."""
     return isinstance(step, np.timedelta64) and not step % np.timedelta64(1, "D")
@@ -42,7 +53,7 @@ def check_units(times: Array, step: Any) -> None:
     dated = times.dtype.kind in "mM"
     if step is not None and times.size and dated != isinstance(step, np.timedelta64):
         mend = "a datetime.timedelta" if dated else "a number"
-        raise TypeError(f"step is {step}, but the times are {times.dtype}; give {mend}")
+        raise TypeError(f"step is {show(step)}, but the times are {times.dtype}; give {mend}")
 
 
 def elapsed(earlier: Array, later: Array) -> Array:
@@ -63,3 +74,14 @@ def count_steps(earlier: Array, later: Array, step: Any) -> Array:
         steps = np.rint(exact)
         rounding = 4 * float(eps) * max(float(abs(earlier).max()), float(abs(later).max())) / step
         return np.where(abs(exact - steps) > np.clip(rounding, *SLACK), np.nan, steps)
+
+
+def check_missed(strides: Array, step: Any, describe: Callable[[int], str]) -> None:
+    """Refuse gaps that would fill memory with missed visits. `describe` has words for one."""
+    missed = float(strides.sum()) - strides.size
+    if missed > MOST_MISSED:
+        raise ValueError(
+            f"a step of {show(step)} makes {missed:.3g} missed visits, and the limit is "
+            f"{MOST_MISSED:,}; give a longer step, or mend the widest gap: "
+            f"{describe(int(np.argmax(strides)))}"
+        )

@@ -22,7 +22,13 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for text tha
 MOST_COLUMNS = 2000  # more than a figure has pixels for
 MOST_TICKS = 24
 MOST_NUMBERS = (12, 20)  # the rows and columns of parameters that have room for their values
-_SHADES: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1, "aspect": "auto"}
+_SHADES: dict[str, Any] = {
+    "cmap": "Blues",
+    "vmin": 0,
+    "vmax": 1,
+    "aspect": "auto",
+    "interpolation": "nearest",
+}
 
 
 def _axes(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Any:
@@ -34,7 +40,7 @@ def _axes(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Any:
 
 
 def _count_along(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def convergence(fit: Any, *, ax: Any = None) -> Any:

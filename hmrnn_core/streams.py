@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core import filtering, grid
-from hmrnn_core.batch import check_fits
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.frames import BYTES_PER_STEP, Table
-from hmrnn_core.observations import LONGEST, as_numbers
+from hmrnn_core.frames import Table
+from hmrnn_core.observations import as_numbers
 from hmrnn_core.results import Array, Filtered
 from hmrnn_core.sequences import Sequences, read_only
 
@@ -70,14 +69,17 @@ def _count_missed(ids: Array, last: Array, first: Array, step: Any) -> Array:
     grid.check_units(first, step)
     if step is None:
         raise ValueError("give from_frame a step, so that visits missed between tables are counted")
+
+    def describe(n: int) -> str:
+        return f"id {ids[n]} was last seen at time {last[n]} and continues at {first[n]}"
+
     strides = grid.count_steps(last, first, step)
-    wrong = ~((strides >= 1) & (strides <= LONGEST))
-    if wrong.any():
-        n = np.argmax(wrong)
+    if not (strides >= 1).all():
         raise ValueError(
-            f"id {ids[n]} was last seen at time {last[n]} and continues at {first[n]}; its new "
-            f"rows must start 1 to {LONGEST} whole steps of {step} later"
+            f"{describe(int(np.argmin(strides >= 1)))}; its new rows must start a whole number of "
+            f"steps of {grid.show(step)} later"
         )
+    grid.check_missed(strides, step, describe)
     return strides.astype(np.int64) - 1
 
 
@@ -93,7 +95,10 @@ def _match_subjects(given: Parameters, data: Sequences, after: Resumable, old: T
     if step is None:
         step = table.step
     elif table.step is not None and not abs(table.step / step - 1) <= grid.SLACK[0]:
-        raise ValueError(f"the step is {table.step}, but was {step}; give each table the same step")
+        raise ValueError(
+            f"the step is {grid.show(table.step)}, but was {grid.show(step)}; give each table the "
+            "same step"
+        )
     places = {subject: place for place, subject in enumerate(known.ids)}
     found = np.fromiter((places.pop(subject, -1) for subject in table.ids), np.int64, len(data))
     start, seen = np.tile(filtering.log(given.initial), (len(data), 1)), found >= 0
@@ -101,7 +106,6 @@ def _match_subjects(given: Parameters, data: Sequences, after: Resumable, old: T
         times = known.times[found[seen]], table.first_times[seen]
         missed, logs = _count_missed(table.ids[seen], *times, step), known.log_next[found[seen]]
         if missed.any():
-            check_fits(BYTES_PER_STEP * int(missed.sum()), "the gap between the tables")
             blanks = np.split(np.full(missed.sum(), -1, np.int8), missed.cumsum()[:-1])
             logs = filtering.log_next(given, Sequences(blanks), logs)
         start[seen] = logs

@@ -168,6 +168,12 @@ def test_rounded_float_times(table, step):
         assert read(table, times, step=step).lengths.tolist() == [5000]
 
 
+def test_arrow_backed_dates():
+    pytest.importorskip("pyarrow")
+    times = pd.Series([dt.date(2020, 1, 3), dt.date(2020, 1, 1)], dtype="date32[pyarrow]")
+    assert read(pd.DataFrame, times, step=DAY).lengths.tolist() == [3]
+
+
 def test_narrow_integer_times_do_not_wrap(table):
     assert read(table, np.array([100, -100], np.int8), step=100).lengths.tolist() == [3]
 
@@ -197,6 +203,8 @@ def test_steps_across_a_change_of_the_clocks(step):
         ({"time": [0.0, np.inf]}, "time column.*row 1"),
         ({"time": [dt.datetime(2020, 1, 1), None]}, "time column.*row 1"),
         ({"time": ["2020", "2021"]}, "time column.*row 0; convert"),
+        ({"time": [0], "ids": [[1]]}, "convert it to text"),
+        ({"time": [DAY, 2 * DAY, 4 * DAY]}, "1 days apart"),
         ({"time": [0, 1], "ids": ["a", None]}, "id column.*row 1"),
         ({"time": [0, 1], "value": [0.0, 0.5]}, "0.5 at row 1"),
         ({"time": [1, 0], "value": [0, -2]}, "-2 at row 1"),
@@ -214,9 +222,9 @@ def test_errors_name_the_row(table, options, message):
         read(table, **options)
 
 
-@pytest.mark.parametrize(("last", "step"), [(10**12, 1), (1.0, 1e-300), (1e300, 1e-300)])
+@pytest.mark.parametrize(("last", "step"), [(10**8 + 2, 1), (1.0, 1e-300), (1e300, 1e-300)])
 def test_a_step_that_would_fill_memory_is_refused(table, last, step):
-    with pytest.raises(MemoryError, match=r"longer step.*row 1"):
+    with pytest.raises(ValueError, match=r"longer step.*row 1"):
         read(table, [0 * last, last], step=step)
 
 
