@@ -58,11 +58,7 @@ class _Task(NamedTuple):
         arithmetic: Arithmetic = strategy.FIRST_TRY if exactly is None else "extended"
         workers = strategy.count_threads(batch.n_steps, self.model.n_states)
         kind = Kind(call, arithmetic, self.model, workers)
-        plan: Any
-        if exactly is not None:
-            plan = _WholePlan(batch, kind, exactly)
-        elif (plan := batch.cache.get(kind)) is None:
-            plan = batch.cache[kind] = _WholePlan(batch, kind)
+        plan = _WholePlan.of(batch, kind) if exactly is None else _WholePlan(batch, kind, exactly)
         arrays = self.arrays._replace(results=results)
         for part in plan.parts:
             part(Request(self.shared, self.codes, scores, engine._NO_COUNTS, None, arrays))

@@ -1,7 +1,6 @@
 """A hidden Markov model with categorical emissions, on NumPy arrays of probabilities."""
 
 import math
-import operator
 from os import PathLike
 from typing import Any, Self
 
@@ -16,17 +15,9 @@ from hmrnn_core.distributions import read_model
 from hmrnn_core.inference import infer
 from hmrnn_core.kernels import sampling
 from hmrnn_core.kernels.job import Arrays, Call
-from hmrnn_core.observations import Labels, read_lengths
+from hmrnn_core.observations import Labels, check_count, read_lengths
 from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut
 from hmrnn_core.sequences import Sequences, read_only
-
-
-def _read_count(count: Any, name: str) -> int:
-    if not hasattr(count, "__index__"):
-        raise TypeError(f"{name} is {count!r}; use an integer")
-    if count < 0:
-        raise ValueError(f"{name} is {count}; use 0 or more")
-    return operator.index(count)
 
 
 class HMM:
@@ -127,7 +118,7 @@ class HMM:
         self, data: Any, n_steps: int = 1, *, lengths: Any = None, after: Any = None
     ) -> Forecast:
         """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
-        data, n_steps = self._read(data, lengths), _read_count(n_steps, "n_steps")
+        data, n_steps = self._read(data, lengths), check_count(n_steps, "n_steps", 0)
         start = streams.resume(self._parameters, data, after).start
         return filtering.forecast(self._parameters, data, start, n_steps)
 
@@ -148,7 +139,7 @@ class HMM:
         self, data: Any, n_paths: int = 1, *, seed: Any = None, lengths: Any = None
     ) -> PerStep:
         """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
-        data, n_paths = self._read(data, lengths), _read_count(n_paths, "n_paths")
+        data, n_paths = self._read(data, lengths), check_count(n_paths, "n_paths", 0)
         return filtering.sample_paths(self._parameters, data, n_paths, np.random.default_rng(seed))
 
     def _per_step(self, call: Call, data: Sequences) -> tuple[Any, ...]:
@@ -175,7 +166,7 @@ class HMM:
         """
         width = None
         if np.ndim(n_steps) == 0:
-            n_sequences = _read_count(n_sequences, "n_sequences")
+            n_sequences = check_count(n_sequences, "n_sequences", 0)
             width = int(read_lengths([n_steps], "n_steps")[0])
             check_fits(32 * width * n_sequences, "the sample")
             n_steps = np.full(n_sequences, width)

@@ -1,5 +1,6 @@
 """Read observations, lengths and weights in the forms that users have them in."""
 
+import operator
 from collections.abc import Iterable, Mapping, Set, Sized
 from numbers import Real
 from typing import Any, NamedTuple
@@ -70,6 +71,15 @@ def read_labels(labels: Any) -> Labels:
         if found.setdefault(label, n) != n:
             raise ValueError(f"labels[{n}] is {label!r}, as labels[{found[label]}] is; rename one")
     return tuple(found)
+
+
+def check_count(value: Any, name: str, least: int) -> int:
+    """`value` as an int of at least `least`."""
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}; use an integer")
+    if value < least:
+        raise ValueError(f"{name} is {value}; use {least} or more")
+    return operator.index(value)
 
 
 def read_lengths(lengths: Any, name: str = "lengths") -> Array:

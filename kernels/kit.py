@@ -92,6 +92,8 @@ def assemble(spec: Spec, m: Namespace) -> Kit:
     numbers = arithmetic.build(spec.arithmetic, m, spec.dtype)
     if spec.tangent:
         numbers = with_tangents(m, numbers)
-    layout = {"lanes": lanes, "rows": rows, "models": models}[spec.shape.layout].layout(spec, m, numbers)
+    layout = {"lanes": lanes, "rows": rows, "models": models}[spec.shape.layout].layout(
+        spec, m, numbers
+    )
     layout.extend(*_places(spec, layout), *_rows_of_numbers(spec, m, numbers, layout))
     return Kit(m, numbers, layout)

@@ -113,3 +113,11 @@ def test_the_network_keeps_and_matches_labels():
     assert hmm.HMRNN(2, 2, labels=np.array(["a", "b"])).to_hmm().labels == ("a", "b")
     with pytest.raises(ValueError, match="labels="):
         hmm.HMRNN(2, 2)(tabled(NAMES))
+
+
+def test_the_augmented_network_matches_labels():
+    net = hmm.AugmentedHMRNN.from_hmm(NAMED, 0)
+    covariates = torch.zeros(1, 0, dtype=torch.float64)
+    for outcomes in (None, torch.zeros(1, 4)):
+        scores = -net(tabled(NAMES), covariates, outcomes).observation.detach()
+        contract.assert_log_likelihood(scores, PLAIN.log_likelihood(SYMBOLS), 4)

@@ -11,8 +11,8 @@ from hmrnn_core.bindings.torch import devices, functions
 from hmrnn_core.bindings.torch.arguments import check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
-from hmrnn_core.fitting.options import check_count
 from hmrnn_core.model import HMM
+from hmrnn_core.observations import check_count
 
 
 class Losses(NamedTuple):
@@ -62,9 +62,12 @@ class AugmentedHMRNN(nn.Module):
         frozen: Frozen = (),
         seed: Any = None,
         dtype: torch.dtype | None = None,
+        labels: Any = None,
     ) -> None:
         super().__init__()
-        chain = HMRNN(n_states, n_symbols, zeros=zeros, frozen=frozen, seed=seed, dtype=dtype)
+        chain = HMRNN(
+            n_states, n_symbols, zeros=zeros, frozen=frozen, seed=seed, dtype=dtype, labels=labels
+        )
         self._adopt(chain, n_covariates, head_state)
 
     def _adopt(self, chain: HMRNN, n_covariates: int, head_state: int) -> None:
@@ -111,6 +114,7 @@ class AugmentedHMRNN(nn.Module):
 
     def _head(self, observations: Any, covariates: Tensor, lengths: Any) -> tuple[Tensor, ...]:
         """Log-likelihoods; the head's (N, T) logits; and the steps that have a prediction."""
+        observations, lengths = self.chain._read(observations, lengths)
         scores, predicted, _ = functions.filter(
             *self.log_parameters(covariates), observations, lengths=lengths
         )
@@ -138,6 +142,7 @@ class AugmentedHMRNN(nn.Module):
         past each sequence's length is ignored.
         """
         if outcomes is None:
+            observations, lengths = self.chain._read(observations, lengths)
             scores = functions.log_likelihood(
                 *self.log_parameters(covariates), observations, lengths=lengths
             )

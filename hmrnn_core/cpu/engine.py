@@ -13,7 +13,7 @@ from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
-from hmrnn_core.plan import Kind, Model, Request
+from hmrnn_core.plan import Model, Request
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
 

@@ -67,7 +67,8 @@ def _list(space: Space, chosen: Array) -> str:
 
 def _information(problem: Problem, p: Array, inside: Array, units: Array) -> Array:
     """Minus the Hessian of the objective, for the entries `inside`, each measured in its unit."""
-    curvature, rows = Curvature(problem, p), []
+    with problem.team.together():
+        curvature, rows = Curvature(problem, p), []
     for entry, unit in zip(np.flatnonzero(inside), units, strict=True):
         change = np.zeros(p.size)
         change[entry] = unit

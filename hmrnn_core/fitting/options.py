@@ -1,6 +1,5 @@
 """Check the options of a fit."""
 
-import operator
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -12,15 +11,6 @@ from hmrnn_core.observations import as_numbers
 from hmrnn_core.results import Array
 
 PARTS = ("initial", "transition", "emission")
-
-
-def check_count(value: Any, name: str, least: int) -> int:
-    """`value` as an int of at least `least`."""
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{name} is {value!r}; use an integer")
-    if value < least:
-        raise ValueError(f"{name} is {value}; use {least} or more")
-    return operator.index(value)
 
 
 def check_tolerance(value: Any, name: str) -> float:

@@ -38,12 +38,15 @@ class Problem:
         parameters = Parameters(*self.space.parts(model), "float64", False)
         return infer("counts", parameters, data, None, self.engine, strict)
 
-    def evaluate(self, model: Array) -> tuple[float, Array]:
-        """The weighted log-likelihood, and the counts."""
+    def _evaluate_own(self, model: Array) -> Array:
         scores, counts = self._infer(model, self.data, False)
         weights = self.data._weights
         total = np.add.reduce(scores if weights is None else scores * weights, keepdims=True)
-        summed = self.team.add_up(flatten((total, *counts)))
+        return flatten((total, *counts))
+
+    def evaluate(self, model: Array) -> tuple[float, Array]:
+        """The weighted log-likelihood, and the counts."""
+        summed = self.team.add_up_results(lambda: self._evaluate_own(model), 1 + model.size)
         return float(summed[0]), summed[1:]
 
     def refuse(self, model: Array) -> None:

@@ -46,7 +46,7 @@ def _part(model: HMM, part: str, errors: StandardErrors | None) -> str:
             [[f"from {i}", *(cell((i, j)) for j in states)] for i in states],
         )
     else:
-        names = (getattr(model, "labels", None) or range(model.n_symbols))[:MOST_SHOWN]
+        names = (model.labels or range(model.n_symbols))[:MOST_SHOWN]
         title = "Emission by"
         rows = [[f"of {_name(n)}", *(cell((j, c)) for j in states)] for c, n in enumerate(names)]
     return table([[title, *(f"state {j}" for j in states)], *rows])

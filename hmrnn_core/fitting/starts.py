@@ -6,9 +6,9 @@ import numpy as np
 
 from hmrnn_core.batch import check_fits
 from hmrnn_core.fitting.census import Census
-from hmrnn_core.fitting.options import check_count
 from hmrnn_core.fitting.space import Space
 from hmrnn_core.model import HMM
+from hmrnn_core.observations import check_count
 from hmrnn_core.results import Array
 
 # Each kind finds maxima that the others miss. The first two have states that last.

@@ -1,13 +1,15 @@
 """A fit's arguments, checked and made ready. `fit.py` says what they mean."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
 from hmrnn_core.distributions import without_underflow
 from hmrnn_core.fitting.census import Census
-from hmrnn_core.fitting.options import check_count, check_tolerance
+from hmrnn_core.fitting.options import check_tolerance
 from hmrnn_core.fitting.preparation import with_known_states
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.race import SAME_VALUE, Race, count_vectors
@@ -17,8 +19,9 @@ from hmrnn_core.fitting.starts import Starts
 from hmrnn_core.fitting.team import Team
 from hmrnn_core.kernels.fitting.runs import RULES
 from hmrnn_core.model import HMM
+from hmrnn_core.observations import Labels, check_count
 from hmrnn_core.results import Array
-from hmrnn_core.sequences import Sequences, as_sequences
+from hmrnn_core.sequences import as_sequences
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.
 PLAIN_UPDATES = {"auto": 4, "gradient": 0, "baum-welch": 0}
@@ -40,6 +43,20 @@ def _read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | N
                 f"{name} is {asked}, but start has {getattr(start, name)}; leave it out"
             )
     return start.n_states, start.n_symbols
+
+
+def _unite(shares: Sequence[Labels | None], n_symbols: int | None) -> Labels | None:
+    """The labels of all of a team's shares of the data."""
+    distinct = list(dict.fromkeys(labels for labels in shares if labels))
+    if not distinct:
+        return None
+    united = distinct[0] if len(distinct) == 1 else tuple(sorted(set().union(*distinct)))
+    if n_symbols not in (None, len(united)):
+        raise ValueError(
+            f"n_symbols is {n_symbols}, but the data has {len(united)} labels; leave it out, and "
+            "make a symbol that was never seen one of the column's categories"
+        )
+    return united
 
 
 class Task:
@@ -73,9 +90,15 @@ class Task:
             data = as_sequences(data, lengths) if start is None else start._read(data, lengths)
             rng = np.random.default_rng(seed)
         self.start: HMM | None = start
-        self._reorders = known_states is None
-        data, n_symbols = self._agree_on_symbols(data, n_symbols, team)
+        labels, sizes, known = zip(
+            *team.gather((data.labels, data.n_symbols, known_states is not None)), strict=True
+        )
+        self._reorders = not any(known)
         with team.together():
+            self._labels = start.labels if start else _unite(labels, n_symbols)
+            n_symbols = n_symbols or (len(self._labels) if self._labels else max(1, *sizes))
+            if self._labels and not start:
+                data = Alphabet(self._labels, n_symbols).read(data, None)
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
             data._check_symbols(n_symbols)
@@ -84,27 +107,27 @@ class Task:
             if known_states is not None:
                 swept = with_known_states(data, known_states, k, n_symbols)
             self.problem = Problem(self.space, swept, device, team)
+        rng = team.agree(rng, self._settings())
         self.census = Census(data, n_symbols, team)
-        informed = start is not None or known_states is not None
+        informed = start is not None or any(known)
         if not (self.census.n_observations or (informed and self.census.n_steps)):
             raise ValueError(
                 "there is nothing to fit: every sequence is empty, missing or of weight 0"
             )
         if tol is None and relative_tol is None and parameter_tol is None:
             self._tols[0] = DEFAULT_TOL * self.census.unit
-        self.starts = Starts(self.space, self.census, team.agree(rng, self._settings()))
+        self.starts = Starts(self.space, self.census, rng)
 
-    def _agree_on_symbols(
-        self, data: Sequences, n_symbols: int | None, team: Team
-    ) -> tuple[Sequences, int]:
-        self._labels = (
-            getattr(self.start, "labels", None) if self.start else getattr(data, "labels", None)
-        )
-        return data, n_symbols or max(1, *team.gather(data.n_symbols))
-
-    def _settings(self) -> tuple[Any, ...]:
+    def _settings(self) -> dict[str, Any]:
         """What the members of a team must have in common."""
-        return self.restarts, self._max_iter, self._tols, self.space.terms, self.space.start
+        space, stopping = self.space, [self._max_iter, *self._tols]
+        return {
+            "n_states or n_symbols": (space.n_states, space.n_symbols),
+            "start": space.start,
+            "zeros, frozen or pseudocounts": space.terms,
+            "restarts": self.restarts,
+            "max_iter or a tolerance": stopping,
+        }
 
     def race(self, method: str) -> Race:
         if method not in PLAIN_UPDATES:
@@ -157,8 +180,7 @@ class Task:
             )
         if dtype != np.float64:
             found = without_underflow(found, dtype)
-        extra = {"labels": self._labels} if self._labels else {}
-        model = HMM(*space.parts(found), dtype=dtype, **extra)
+        model = HMM(*space.parts(found), dtype=dtype, labels=self._labels)
         if dtype != np.float64:
             best.history[-1] = self.problem.evaluate(flatten(model._arrays))[0]
         runs = race.runs

@@ -1,5 +1,6 @@
 """The processes that share a fit."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -17,11 +18,15 @@ class Team:
         """The sum of every member's float64 `array`, the same to the bit for all."""
         return array
 
+    def add_up_results(self, work: Callable[[], Array], size: int) -> Array:
+        """`add_up` what `work` returns, a vector of `size`. If it raises for one, it does for all."""
+        return work()
+
     def gather(self, value: Any) -> list[Any]:
         """Every member's `value`, by rank."""
         return [value]
 
-    def agree(self, rng: np.random.Generator, settings: Any) -> np.random.Generator:
+    def agree(self, rng: np.random.Generator, settings: dict[str, Any]) -> np.random.Generator:
         """One generator for all. Raises if the members' `settings` differ."""
         return rng
 
