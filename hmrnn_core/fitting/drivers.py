@@ -68,7 +68,7 @@ class Driver:
             problem.engine is engine.run
             and problem.team.size == 1
             and strategy.FIRST_TRY == "scaled"
-            and 0 < data._batch.n_steps
+            and data._batch.n_steps > 0
             and self._work < SLICE_WORK
         )
 

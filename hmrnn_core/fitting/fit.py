@@ -13,7 +13,7 @@ from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 
 # By default: so many starts for each state but one, within what a second or two can do.
-STARTS_PER_STATE = 32
+STARTS_PER_STATE = 48
 STARTS = (8, 256)  # the least and the most
 WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see cpu/strategy.py
 FRESH_STARTS = 16  # the least number before any is bred from the best so far

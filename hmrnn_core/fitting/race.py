@@ -78,7 +78,8 @@ class Race:
     def _enter(self, starts: Array, n_vectors: int) -> State:
         n_runs, size = starts.shape
         runs, vectors = np.zeros(n_runs, RUN), np.zeros((n_runs, n_vectors, size))
-        runs["updates"], runs["objective"], runs["reach"] = -1, -np.inf, 1
+        runs["updates"], runs["reach"] = -1, 1
+        runs["objective"] = runs["revived"] = -np.inf
         vectors[:, POINT] = vectors[:, TRIAL] = starts
         state = State(runs, self.rules, self.problem.space.terms, vectors, np.empty((n_runs, 256)))
         earlier = [*self._earlier, self._state.runs] if self._state else []

@@ -24,7 +24,7 @@ from hmrnn_core.results import Array
 from hmrnn_core.sequences import as_sequences
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.
-PLAIN_UPDATES = {"auto": 4, "gradient": 0, "baum-welch": 0}
+PLAIN_UPDATES = {"auto": 2, "gradient": 0, "baum-welch": 0}
 DEFAULT_TOL = 1e-6
 MEMORY_BYTES = 2**29  # what a wave of runs aims to stay within
 

@@ -19,6 +19,7 @@ from hmrnn_core.kernels.fitting.runs import (
 )
 
 LONGEST_STEP = 0.5  # in any root: a probability of 0 can become 1/4
+REVIVED_ROOT = 0.01
 STRETCH = 3.0  # how much further to reach after a step that hardly flattened the slope
 
 helper = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"}, _nrt=False)
@@ -97,6 +98,22 @@ def aim(run: Any, vectors: Any, shares: Any) -> None:
         slope += vectors[DIRECTION, i] * vectors[METRIC, i] * vectors[PULL, i]
         longest = max(longest, abs(vectors[DIRECTION, i]))
     run.slope, run.step = slope, min(run.reach, LONGEST_STEP / longest)
+
+
+@helper
+def revive(run: Any, vectors: Any) -> bool:
+    """Aim at raising the entries that are growing from so near 0 that their gain does not show yet.
+
+    Returns whether there are any.
+    """
+    slope = 0.0
+    for i in range(vectors.shape[1]):
+        root, pull = vectors[ROOT, i], vectors[PULL, i]
+        growing = 0.0 < abs(root) < REVIVED_ROOT and pull / root > 1e-3
+        vectors[DIRECTION, i] = math.copysign(REVIVED_ROOT, root) if growing else 0.0
+        slope += growing * vectors[METRIC, i] * REVIVED_ROOT**2
+    run.slope, run.step, run.revived = slope, 1.0, run.objective
+    return slope > 0.0
 
 
 @helper

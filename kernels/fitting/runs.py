@@ -20,6 +20,7 @@ RUN = np.dtype(
         ("reach", np.float64),  # how far to try first
         ("failures", np.int64),  # trials since the last update
         ("pairs", np.int64),  # curvature pairs seen since the memory was last cleared
+        ("revived", np.float64),  # the objective when entries near 0 were last raised
     ]
 )
 

@@ -23,6 +23,7 @@ from hmrnn_core.kernels.fitting.runs import (
 )
 
 MOST_FAILURES = 2  # shortened steps, before falling back on one that cannot fail
+GAIN_OF_REVIVAL = 1e-3  # what one must lead to before there is another
 PACE_MEMORY = 0.8
 
 
@@ -63,11 +64,22 @@ def _accept(vectors: Any) -> float:
 
 
 @helper
+def _settle(run: Any, rules: Any, vectors: Any) -> None:
+    """End the run, unless it is only lingering beside a boundary that it will leave."""
+    worth_trying = len(vectors) > PAIRS and run.objective > run.revived + GAIN_OF_REVIVAL
+    if worth_trying and quasi_newton.revive(run, vectors):
+        run.plain = run.failures = 0
+        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+    else:
+        run.status = CONVERGED
+
+
+@helper
 def _retreat(run: Any, rules: Any, vectors: Any, gain: float) -> None:
     """After a trial that gained nothing."""
     run.failures += 1
     if run.plain:  # only rounding makes that lose
-        run.status = CONVERGED
+        _settle(run, rules, vectors)
     elif run.failures <= MOST_FAILURES:
         quasi_newton.shorten(run, gain)
         quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
@@ -121,6 +133,6 @@ def advance(
         gain = max(gain, run.slope * run.reach)  # one short step is no sign of the top
     least = max(rules.tol, rules.relative_tol * abs(objective)) if objective > -np.inf else 0.0
     if not first and ((least > 0.0 and gain < least) or moved < rules.parameter_tol):
-        run.status = CONVERGED
-    elif run.updates >= rules.max_iter:
+        _settle(run, rules, vectors)
+    if run.status == RUNNING and run.updates >= rules.max_iter:
         run.status = EXHAUSTED
