@@ -1,0 +1,145 @@
+"""What the five estimators share: the E-step, scoring and decoding of all sequences at once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from hmmlearn.base import BaseHMM
+from sklearn.utils.validation import check_is_fitted
+
+from hmrnn_core.bindings.hmmlearn import hooks, repairs
+from hmrnn_core.bindings.hmmlearn.hooked import HookedPart, log_of
+from hmrnn_core.bindings.hmmlearn.inputs import as_table, lengths_of
+from hmrnn_core.bindings.hmmlearn.parts import Part, Stats, cut
+from hmrnn_core.results import Array
+
+IMPLEMENTATIONS = ("log", "scaling")
+SUM_TOLERANCE = 1e-5  # within that of numpy.allclose, by which hmmlearn checks its rows
+
+
+@dataclass
+class _Fit:
+    """A fit in progress, with its data once that is packed."""
+
+    model: Any
+    X: Array
+    parts: list[Part] | None = None
+
+
+# It is kept off the estimator, which a hook may pickle or copy in the middle of a fit.
+_FIT: ContextVar[_Fit | None] = ContextVar("fit", default=None)
+
+
+def _join(results: Iterable[tuple[float, Array]]) -> tuple[float, Array]:
+    scores, arrays = zip(*results, strict=True)
+    return sum(scores), arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _without_empty(lengths: Array) -> Array:
+    """For hmmlearn's own loops, which read out of bounds on an empty sequence."""
+    return lengths[lengths > 0]
+
+
+class BatchedHMM(BaseHMM):
+    """Goes before one of hmmlearn's estimators among a class's bases."""
+
+    _part: ClassVar[type[Part]]
+    _row_tests: ClassVar[Mapping[str, repairs.Test]] = {}  # by attribute, beyond the chain's
+    _hooks: ClassVar[Mapping[str, Any]]  # see `hooks.record`
+
+    def _read_rows(self, X: Array) -> Array:
+        """`X` as the built-in emissions take it."""
+        return X
+
+    def _read(self, X: Any, lengths: Any) -> tuple[Array, Array, set[str]]:
+        """The checked data, and the hooks that are overridden."""
+        if self.implementation not in IMPLEMENTATIONS:
+            raise ValueError(f"implementation is {self.implementation!r}; use 'log' or 'scaling'")
+        X, hooked = as_table(X), hooks.overridden(self, self._hooks)
+        if hooked.isdisjoint(hooks.DENSITY):  # otherwise X is for the subclass to judge
+            X = self._read_rows(X)
+        return X, lengths_of(X, lengths), hooked
+
+    def _parts(
+        self, X: Array, lengths: Array, hooked: set[str], viterbi: bool = False
+    ) -> Iterator[Part]:
+        make: Any = self._part
+        if own := hooked & hooks.DENSITY:
+            scales = self.implementation == "scaling" and not viterbi
+            if scales and own == {"_compute_likelihood"}:
+                make = partial(HookedPart, log_of(self._compute_likelihood))
+            else:
+                make = partial(HookedPart, self._compute_log_likelihood)
+        for sequences, rows in cut(lengths, self.n_components):
+            yield make(self, X[rows], lengths[sequences], (sequences.start, rows.start))
+
+    def _check_sum_1(self, name: str) -> None:
+        sums = getattr(self, name).sum(axis=-1)
+        if not (abs(sums - 1) < SUM_TOLERANCE).all():  # allclose costs more than a short sweep
+            super()._check_sum_1(name)
+
+    def _score(
+        self, X: Any, lengths: Any = None, *, compute_posteriors: bool
+    ) -> tuple[float, Array]:
+        check_is_fitted(self, "startprob_")
+        self._check()
+        X, lengths, hooked = self._read(X, lengths)
+        if hooked & hooks.SCORING:
+            loop = self._score_log if self.implementation == "log" else self._score_scaling
+            total, posteriors = loop(
+                X=X, lengths=_without_empty(lengths), compute_posteriors=compute_posteriors
+            )
+            return total, posteriors
+        parts = self._parts(X, lengths, hooked)
+        if compute_posteriors:
+            return _join(part.smooth(self) for part in parts)
+        return sum(part.score(self) for part in parts), np.empty((0, self.n_components))
+
+    def decode(self, X: Any, lengths: Any = None, algorithm: str | None = None) -> Any:
+        check_is_fitted(self, "startprob_")
+        algorithm = algorithm or self.algorithm
+        X, lengths, hooked = self._read(X, lengths)
+        if algorithm not in hooks.DECODING or hooked & hooks.DECODING[algorithm]:
+            return super().decode(X, _without_empty(lengths), algorithm)
+        self._check()
+        if algorithm == "viterbi":
+            parts = self._parts(X, lengths, hooked, viterbi=True)
+            return _join(part.viterbi(self) for part in parts)
+        # hmmlearn's value for "map" is no log-probability, but the expected number of right states.
+        smoothed = (part.smooth(self)[1] for part in self._parts(X, lengths, hooked))
+        return _join((rows.max(1).sum(), rows.argmax(1)) for rows in smoothed)
+
+    def fit(self, X: Any, lengths: Any = None) -> Self:
+        X, lengths, _ = self._read(X, lengths)  # before `_init` changes anything
+        token = _FIT.set(_Fit(self, X))
+        try:
+            super().fit(X, lengths)
+        finally:
+            _FIT.reset(token)
+        return self
+
+    def _do_estep(self, X: Array, lengths: Any) -> Any:
+        fit, hooked = _FIT.get(), hooks.overridden(self, self._hooks)
+        if hooked & hooks.E_STEP:
+            return super()._do_estep(X, _without_empty(lengths_of(X, lengths)))
+        stats = self._initialize_sufficient_statistics()
+        self._estep_begin()
+        parts: Iterable[Part]
+        fixed = hooked.isdisjoint(hooks.DENSITY | hooks.BETWEEN_STEPS)
+        if fixed and fit and fit.model is self and fit.X is X:
+            parts = fit.parts = fit.parts or list(self._parts(X, lengths, hooked))
+        else:
+            parts = self._parts(*self._read(X, lengths))
+        return stats, sum(part.count(self, stats) for part in parts)
+
+    def _do_mstep(self, stats: Stats) -> None:
+        tests = {"startprob_": repairs.distributions, "transmat_": repairs.distributions}
+        previous = {name: getattr(self, name, None) for name in (*tests, *self._row_tests)}
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            super()._do_mstep(stats)
+            for name, usable in {**tests, **self._row_tests}.items():
+                if (updated := getattr(self, name, None)) is not previous[name]:
+                    repairs.keep(self, name, previous[name], usable(updated))

@@ -1,0 +1,75 @@
+"""Poisson and multinomial emissions, whose log-densities are both linear in the counts."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from hmrnn_core.bindings.hmmlearn.blocks import BlockedPart
+from hmrnn_core.bindings.hmmlearn.inputs import parameter
+from hmrnn_core.bindings.hmmlearn.parts import Stats
+from hmrnn_core.results import Array
+
+_LOG_FACTORIALS = gammaln(np.arange(1.0, 1025.0))
+
+
+def _log_factorial(counts: Array) -> Array:
+    """+inf for what is not a count, which makes its probability 0."""
+    whole = (counts >= 0) & (counts == np.floor(counts))
+    if whole.all() and counts.max() < _LOG_FACTORIALS.size:
+        return _LOG_FACTORIALS.take(counts.astype(np.intp))
+    return np.where(whole, gammaln(counts + 1), np.inf)
+
+
+class CountPart(BlockedPart):
+    """`bases` holds each block's terms that no parameter enters."""
+
+    def pack(self, model: Any, X: Array) -> None:
+        super().pack(model, X)
+        self.bases = [self.base(block) for block in self.blocks]
+
+    @abstractmethod
+    def base(self, block: Array) -> Array: ...
+
+    def log_powers(self, rates: Array) -> Iterator[Array]:
+        """Each block's base plus the sum of `count * log(rate)`, where 0 * log(0) is 0."""
+        never = rates == 0
+        logs, any_never = np.log(rates + never), never.any()
+        for block, base in zip(self.blocks, self.bases, strict=True):
+            total = logs @ block
+            total += base
+            if any_never:
+                total[never @ block > 0] = -np.inf
+            yield total
+
+
+class PoissonPart(CountPart):
+    def base(self, block: Array) -> Array:
+        return np.asarray(-_log_factorial(block).sum(0))
+
+    def block_logs(self, model: Any) -> Iterator[Array]:
+        rates = parameter(model, "lambdas_", (model.n_components, self.n_features))
+        totals = rates.sum(1, keepdims=True)
+        return (logs - totals for logs in self.log_powers(rates))
+
+    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+        if "l" in model.params:
+            for block, weights in zip(self.blocks, posteriors, strict=True):
+                stats["post"] += weights.sum(1)
+                stats["obs"] += weights @ block.T
+
+
+class MultinomialPart(CountPart):
+    def base(self, block: Array) -> Array:
+        return np.asarray(_log_factorial(block.sum(0)) - _log_factorial(block).sum(0))
+
+    def block_logs(self, model: Any) -> Iterator[Array]:
+        shape = model.n_components, self.n_features
+        return self.log_powers(parameter(model, "emissionprob_", shape))
+
+    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+        if "e" in model.params:
+            for block, weights in zip(self.blocks, posteriors, strict=True):
+                stats["obs"] += weights @ block.T

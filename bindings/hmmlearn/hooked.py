@@ -1,0 +1,59 @@
+"""Emissions that a subclass defines, by overriding one of hmmlearn's methods for densities."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
+from hmrnn_core.cpu.engine import CountArrays
+from hmrnn_core.results import Array
+
+ROWS_AT_ONCE = 1024  # hmmlearn's statistics take up to K x M x D x D numbers for each
+
+
+def log_of(likelihood: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    def log_likelihood(X: Array) -> Array:
+        probabilities = likelihood(X)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(probabilities))
+
+    return log_likelihood
+
+
+class HookedPart(Part):
+    """Calls `hook` once on each sequence, so it holds for the model's present parameters only."""
+
+    def __init__(
+        self, hook: Any, model: Any, X: Array, lengths: Array, origin: tuple[int, int]
+    ) -> None:
+        k, stops = model.n_components, lengths.cumsum().tolist()
+        self.logs = [
+            np.array(hook(X[start:stop]), np.float64) if stop > start else np.empty((0, k))
+            for start, stop in zip([0, *stops], stops, strict=False)
+        ]
+        for n, logs in enumerate(self.logs, origin[0]):
+            if logs.shape[1:] != (k,):
+                raise ValueError(
+                    f"the likelihoods of sequence {n} have shape {logs.shape}; return a row for "
+                    f"each step and a column for each of the {k} states"
+                )
+        # As in hmmlearn, the steps are the rows that come back, which may be fewer than went in.
+        super().__init__(model, X, np.array([len(logs) for logs in self.logs]), origin)
+
+    def pack(self, model: Any, X: Array) -> None:
+        self.X, self.density = X, np.concatenate(self.logs)
+
+    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+        return self.density[:, order].copy()
+
+    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+        """By hmmlearn's own method. A lattice of one step leaves it no transitions to count."""
+        scores, counts, posteriors = self.infer("counts", model)
+        chain = {"nobs": stats["nobs"], "start": stats["start"].copy()}
+        for start in range(0, max(len(self.X), len(posteriors)), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            given = self.X[rows], self.density[:1], posteriors[rows]
+            model._accumulate_sufficient_statistics(stats, *given, None, None)
+        stats.update(chain)
+        return scores, counts

@@ -1,0 +1,141 @@
+"""Runs of whole sequences, packed for the engine. Subclasses know a kind of emission."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.batch import Batch, batch_of
+from hmrnn_core.bindings.hmmlearn.inputs import parameter
+from hmrnn_core.cpu import engine
+from hmrnn_core.cpu.engine import CountArrays
+from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.inference import ImpossibleSequenceError
+from hmrnn_core.kernels.job import Arrays, Call
+from hmrnn_core.results import Array
+
+Stats = dict[str, Any]  # hmmlearn's sufficient statistics
+Outcome = tuple[Array, CountArrays, bool]  # as `engine.run` returns it
+
+# Steps times states in a part, so that many sequences need no more scratch than a few: 32 MiB each
+# for log-densities and posteriors. A longer sequence is a part by itself.
+PART_ENTRIES = 2**22
+# Of equally good paths hmmlearn takes the one that ends in the first state, and on the way back the
+# last. The kernel always takes the first. So it gets the states in reverse, and at a sequence's
+# last step a handicap of this much for each state's number, which is at the level of rounding.
+TIE_BREAK = 2.0**-43
+AS_GIVEN, REVERSED = slice(None), slice(None, None, -1)
+
+
+def chain_of(model: Any, emission: Array | None = None, order: slice = AS_GIVEN) -> Parameters:
+    """The model's chain with its states in `order`; for log-densities, if without `emission`."""
+    k = model.n_components
+    initial = np.ascontiguousarray(parameter(model, "startprob_", (k,))[order])
+    transition = np.ascontiguousarray(parameter(model, "transmat_", (k, k))[order, order])
+    emission = np.empty((k, 0)) if emission is None else emission
+    return Parameters(initial, transition, emission, "float64", False)
+
+
+def cut(lengths: Array, n_states: int) -> Iterator[tuple[slice, slice]]:
+    """Each part's sequences, and its rows of X."""
+    stops, room = lengths.cumsum(), PART_ENTRIES // n_states
+    first = row = 0
+    while row < stops[-1]:
+        reach = max(row + room, stops[stops.searchsorted(row, "right")])
+        last = int(stops.searchsorted(reach, "right"))
+        yield slice(first, last), slice(row, int(stops[last - 1]))
+        first, row = last, int(stops[last - 1])
+
+
+class Part(ABC):
+    """The rows `X` of some sequences. `origin` is the caller's number for the first of each."""
+
+    def __init__(self, model: Any, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
+        self.batch, self.origin = batch_of(lengths, None), origin
+        self.pack(model, X)
+
+    @abstractmethod
+    def pack(self, model: Any, X: Array) -> None:
+        """Keep `X` in the form that the other methods read."""
+
+    @abstractmethod
+    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+        """A new C-contiguous (steps, K) array, with the states in `order`."""
+
+    @abstractmethod
+    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+        """Add the emissions' statistics to `stats`; return the scores and the chain's counts."""
+
+    def run(self, call: Call, model: Any, results: Array | None) -> Outcome:
+        arrays = Arrays(self.log_density(model), results)
+        return engine.run(call, chain_of(model), self.batch, None, None, arrays)
+
+    def score(self, model: Any) -> float:
+        scores, _, finite = self.run("score", model, None)
+        if not finite:
+            self._refuse(model, scores, np.isnan(scores))
+        return float(scores.sum())
+
+    def infer(self, call: Call, model: Any) -> tuple[Array, CountArrays, Array]:
+        """The scores, counts and posteriors that "smooth" or "counts" finds."""
+        posteriors = np.empty((self.batch.n_steps, model.n_components))
+        return *self.possible(model, self.run(call, model, posteriors)), posteriors
+
+    def smooth(self, model: Any) -> tuple[float, Array]:
+        scores, _, posteriors = self.infer("smooth", model)
+        return float(scores.sum()), posteriors
+
+    def viterbi(self, model: Any) -> tuple[float, Array]:
+        k, batch = model.n_components, self.batch
+        density, path = self.log_density(model, REVERSED), np.empty(batch.n_steps, np.int64)
+        ends = batch.offsets[1:][batch.lengths > 0] - 1
+        density[ends] -= TIE_BREAK * np.arange(k - 1, -1, -1)
+        chain, arrays = chain_of(model, order=REVERSED), Arrays(density, path)
+        scores, _ = self.possible(model, engine.run("viterbi", chain, batch, None, None, arrays))
+        np.subtract(k - 1, path, out=path)
+        return float(scores.sum() + TIE_BREAK * path[ends].sum()), path
+
+    def count(self, model: Any, stats: Stats) -> float:
+        """The E-step: add to `stats`, and return the log-likelihood."""
+        scores, (starts, moves, _) = self.count_emissions(model, stats)
+        stats["nobs"] += int(np.count_nonzero(self.batch.lengths))
+        if "s" in model.params:
+            stats["start"] += starts
+        if "t" in model.params:
+            stats["trans"] += moves
+        return float(scores.sum())
+
+    def possible(self, model: Any, outcome: Outcome) -> tuple[Array, CountArrays]:
+        """The scores and counts, if every sequence has a posterior."""
+        scores, counts, finite = outcome
+        if not finite:
+            self._refuse(model, scores, ~np.isfinite(scores))
+        return scores, counts
+
+    def _refuse(self, model: Any, scores: Array, failed: Array) -> None:
+        """Raise for the first sequence that `failed`, if any did. Bisection finds the step."""
+        if not failed.any():
+            return
+        n, chain = int(failed.argmax()), chain_of(model)
+        start, stop = self.batch.offsets[n : n + 2]
+        density = self.log_density(model)[start:stop]
+        good, bad = 0, len(density)
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            prefix = Batch(np.array([middle]), None)
+            if engine.run("certify", chain, prefix, None, None, Arrays(density))[2]:
+                good = middle
+            else:
+                bad = middle
+        sequence, row = self.origin[0] + n, self.origin[1] + start + good
+        place = f"sequence {sequence}, step {good} (row {row} of X)"
+        if np.isnan(scores[n]):
+            raise ValueError(
+                f"the log-densities at {place} are {density[good]}; none may be NaN or +inf, and "
+                "some path must stay above -1e17; check the emission parameters"
+            )
+        raise ImpossibleSequenceError(
+            f"X is impossible at {place}: no state that can be reached there can emit it; correct "
+            "the data, or give that event a probability above 0"
+        )

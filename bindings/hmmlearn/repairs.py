@@ -1,0 +1,63 @@
+"""After hmmlearn's M-step, give back their previous values to the rows that it left unusable.
+
+Those belong to states that the data never visits, or never leaves.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES, cholesky
+from hmrnn_core.results import Array
+
+Test = Callable[[Array], Any]  # which of an array's rows are usable
+
+
+def distributions(rows: Array) -> Any:
+    return (rows.min(-1) >= 0) & (rows.sum(-1) > 0)
+
+
+def finite(rows: Array) -> Any:
+    return np.isfinite(rows).all(-1)
+
+
+def _each_matrix(usable: Test, matrices: Array) -> Array:
+    flat = matrices.reshape(-1, *matrices.shape[-2:])
+    verdicts = [np.isfinite(matrix).all() and usable(matrix) for matrix in flat]
+    return np.reshape(verdicts, matrices.shape[:-2])
+
+
+def gaussian_covariances(kind: str, covariances: Array) -> Any:
+    """Those that have a density."""
+    if kind in MATRIX_TYPES:
+        return _each_matrix(lambda matrix: cholesky(matrix) is not None, covariances)
+    return finite(covariances)
+
+
+def mixture_covariances(kind: str, covariances: Array) -> Any:
+    """Those that also pass `GMMHMM._check`."""
+    if kind in MATRIX_TYPES:
+        return _each_matrix(lambda matrix: np.linalg.eigvalsh(matrix)[0] >= 0, covariances)
+    usable = np.isfinite(covariances) & (covariances >= 0)
+    return usable if kind == "spherical" else usable.all(-1)
+
+
+def keep(model: Any, name: str, previous: Any, usable: Any) -> None:
+    """Put the `previous` rows of an attribute back, where they are not `usable` now."""
+    if not usable.all():
+        updated, previous = getattr(model, name), np.asarray(previous)
+        by_row, before = (  # a spherical covariance may have been one number for each row
+            array.reshape(array.shape + (1,) * (updated.ndim - array.ndim))
+            for array in (np.asarray(usable), previous)
+        )
+        setattr(model, name, np.where(by_row, updated, before))
+
+
+def update_covariances(model: Any, m_step: Callable[[], None]) -> None:
+    """Run `m_step` for the covariances alone."""
+    params, model.params = model.params, "c"
+    try:
+        m_step()
+    finally:
+        model.params = params
