@@ -13,6 +13,7 @@ from hmmlearn import hmm as theirs
 
 from bench import answers, machine, markdown
 from bench.timing import time_call
+from hmrnn_core.batch import forget_batches
 from hmrnn_core.bindings import hmmlearn as ours
 
 N_STATES, N_SYMBOLS, N_FEATURES, N_MIX, N_TRIALS = 4, 4, 3, 2, 10
@@ -34,6 +35,7 @@ class Shape(NamedTuple):
 
 MANY, LONG = Shape(7000, 8), Shape(1, 1_000_000)
 SHAPES = (Shape(1, 10), Shape(1, 200), Shape(1, 10, n_lengths=100), MANY, LONG)
+FIRST_SIGHT = (Shape(1, 10), Shape(1, 10_000), Shape(50, 10), MANY)
 GOALS = {
     ("CategoricalHMM", MANY): 50,
     ("CategoricalHMM", LONG): 10,
@@ -144,8 +146,28 @@ def compare_calls(name: str, shape: Shape, seconds: float) -> dict[str, str]:
             time_method(getattr(build(theirs, name, implementation), call), data, seconds)
             for implementation in IMPLEMENTATIONS[: 1 if call == "predict" else 2]
         )
-        line[call] = markdown.verdict(f"{markdown.duration(mine)}, {peer / mine:.1f}x", mine <= peer)
+        line[call] = markdown.verdict(
+            f"{markdown.duration(mine)}, {peer / mine:.1f}x", mine <= peer
+        )
     return line
+
+
+def compare_first_sight(name: str, shape: Shape, seconds: float) -> dict[str, str]:
+    """`score` on lengths that the process has not met, for which it has no plan."""
+    (data,), mine, peer = draw(name, shape), build(ours, name), build(theirs, name)
+
+    def afresh() -> None:
+        forget_batches()
+        mine.score(*data)
+
+    times = [time_call(call, seconds).best_s for call in (afresh, partial(peer.score, *data))]
+    return {
+        "Class": name,
+        "N x T": str(shape),
+        "hmmlearn": markdown.duration(times[1]),
+        "hmrnn": markdown.duration(times[0]),
+        "Goal": markdown.verdict("1x", times[0] <= times[1]),
+    }
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -165,9 +187,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         f"{FEW_UPDATES} and {MANY_UPDATES} iterations through `fit(X, lengths)`.",
         markdown.table([compare_iterations(*case, options.seconds) for case in GOALS]),
         "hmrnn's time for a call, and its ratio to the faster of hmmlearn's modes. The goal is 1x. "
-        "Where T is a range, each call takes the next length.",
+        "Where T is a range, each call takes the next length. Every length has been seen before.",
         markdown.table(
             [compare_calls(name, shape, options.seconds) for name in CLASSES for shape in SHAPES]
+        ),
+        "The first `score` on a new list of lengths, which includes planning the sweep.",
+        markdown.table(
+            [compare_first_sight(CLASSES[0], shape, options.seconds) for shape in FIRST_SIGHT]
         ),
         markdown.conditions(machine.describe(("numba", "scipy", "scikit-learn", "hmmlearn"))),
     )

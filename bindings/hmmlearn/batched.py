@@ -26,6 +26,7 @@ class _Fit:
 
     model: Any
     X: Array
+    lengths: Array
     parts: list[Part] | None = None
 
 
@@ -114,7 +115,7 @@ class BatchedHMM(BaseHMM):
 
     def fit(self, X: Any, lengths: Any = None) -> Self:
         X, lengths, _ = self._read(X, lengths)  # before `_init` changes anything
-        token = _FIT.set(_Fit(self, X))
+        token = _FIT.set(_Fit(self, X, lengths))
         try:
             super().fit(X, lengths)
         finally:
@@ -129,17 +130,17 @@ class BatchedHMM(BaseHMM):
         self._estep_begin()
         parts: Iterable[Part]
         fixed = hooked.isdisjoint(hooks.DENSITY | hooks.BETWEEN_STEPS)
-        if fixed and fit and fit.model is self and fit.X is X:
+        if fixed and fit and fit.model is self and fit.X is X and fit.lengths is lengths:
             parts = fit.parts = fit.parts or list(self._parts(X, lengths, hooked))
         else:
             parts = self._parts(*self._read(X, lengths))
         return stats, sum(part.count(self, stats) for part in parts)
 
     def _do_mstep(self, stats: Stats) -> None:
-        tests = {"startprob_": repairs.distributions, "transmat_": repairs.distributions}
-        previous = {name: getattr(self, name, None) for name in (*tests, *self._row_tests)}
+        checks = {**repairs.CHAIN_TESTS, **self._row_tests}
+        previous = {name: getattr(self, name) for name in checks}
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             super()._do_mstep(stats)
-            for name, usable in {**tests, **self._row_tests}.items():
-                if (updated := getattr(self, name, None)) is not previous[name]:
+            for name, usable in checks.items():
+                if (updated := getattr(self, name)) is not previous[name]:
                     repairs.keep(self, name, previous[name], usable(updated))

@@ -21,7 +21,8 @@ class BlockedPart(Part):
     def pack(self, model: Any, X: Array) -> None:
         self.n_features = X.shape[1]
         widest = max(self.n_features, model.n_components * getattr(model, "n_mix", 1))
-        size = max(BLOCK_ENTRIES // widest, LEAST_STEPS)
+        # An odd number of cache lines, or the rows of a block would evict one another.
+        size = max(BLOCK_ENTRIES // widest, LEAST_STEPS) // 16 * 16 + 8
         self.rows = [slice(start, start + size) for start in range(0, len(X), size)]
         self.blocks = [np.array(X[rows].T, np.float64, order="C") for rows in self.rows]
 

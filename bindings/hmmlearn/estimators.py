@@ -17,6 +17,9 @@ class CategoricalHMM(BatchedHMM, hmm.CategoricalHMM):
     _part = symbols.SymbolPart
     _row_tests: ClassVar = {"emissionprob_": repairs.distributions}
 
+    def __init_subclass__(cls) -> None:
+        """hmmlearn's would wrap each method again for its docstring, which reads as overriding."""
+
     def _read_rows(self, X: Array) -> Array:
         return inputs.as_symbols(X)
 

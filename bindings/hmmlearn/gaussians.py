@@ -7,32 +7,30 @@ import numpy as np
 
 from hmrnn_core.bindings.hmmlearn.blocks import BlockedPart
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
-from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES, Diagonal, Full
+from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES, Normals, kernels_for
 from hmrnn_core.bindings.hmmlearn.parts import Stats
 from hmrnn_core.results import Array
 
-ANY = float(np.finfo(np.float64).min)
+LOWEST = float(np.finfo(np.float64).min)
 
 
 class GaussianPart(BlockedPart):
     def block_logs(self, model: Any) -> Iterator[Array]:
         k, d, kind = model.n_components, self.n_features, model.covariance_type
-        means = parameter(model, "means_", (k, d), ANY)
+        means = parameter(model, "means_", (k, d), LOWEST)
         shape = {"full": (k, d, d), "tied": (d, d)}.get(kind, (k, d))
         if kind not in MATRIX_TYPES and np.size(model._covars_) == k:
             shape = np.shape(model._covars_)  # one variance for all of a state's features
-        covariances = parameter(model, "_covars_", shape, ANY)
-        if kind in MATRIX_TYPES:
-            return map(Full(means, covariances).log_density, self.blocks)
-        return map(Diagonal(means, covariances.reshape(k, -1)).log_density, self.blocks)
+        covariances = parameter(model, "_covars_", shape, LOWEST)
+        return map(Normals.of(kind, means, covariances).log_density, self.blocks)
 
     def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
         for_means = model._needs_sufficient_statistics_for_mean()
         for_covariances = model._needs_sufficient_statistics_for_covars()
         if not (for_means or for_covariances):
             return
-        matrices = for_covariances and model.covariance_type in MATRIX_TYPES
-        moments, key = (Full.moments, "obs*obs.T") if matrices else (Diagonal.moments, "obs**2")
+        moments = kernels_for(model.covariance_type).moments
+        key = "obs*obs.T" if model.covariance_type in MATRIX_TYPES else "obs**2"
         zeros = np.zeros((model.n_components, self.n_features))
         for block, weights in zip(self.blocks, posteriors, strict=True):
             sums, squares = moments(block, weights, zeros)
@@ -49,20 +47,16 @@ class Mixtures:
     def __init__(self, model: Any, d: int) -> None:
         k, m, kind = model.n_components, model.n_mix, model.covariance_type
         shape = {"full": (k, m, d, d), "tied": (k, d, d), "diag": (k, m, d), "spherical": (k, m)}
-        means = parameter(model, "means_", (k, m, d), ANY).reshape(k * m, d)
-        covariances = parameter(model, "covars_", shape[kind], ANY)
+        means = parameter(model, "means_", (k, m, d), LOWEST)
+        covariances = parameter(model, "covars_", shape[kind], LOWEST)
         self.log_weights = np.log(parameter(model, "weights_", (k, m)))[:, :, None]
-        self.normals: Full | Diagonal = (
-            Full(means, covariances)
-            if kind in MATRIX_TYPES
-            else Diagonal(means, covariances.reshape(k * m, -1))
-        )
+        self.normals = Normals.of(kind, means, covariances)
 
     def terms(self, block: Array) -> tuple[Array, Array]:
         """The weighted densities, (K, M, steps), over each state's largest; and its log."""
         logs = self.normals.log_density(block).reshape(*self.log_weights.shape[:2], -1)
         logs += self.log_weights
-        peaks = logs.max(1, initial=ANY)
+        peaks = logs.max(1, initial=LOWEST)
         logs -= peaks[:, None]
         return np.exp(logs, out=logs), peaks
 
@@ -83,10 +77,11 @@ class MixturePart(BlockedPart):
 
     def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
         mixtures, shape = Mixtures(model, self.n_features), (model.n_components, model.n_mix)
+        kernels, means, _ = mixtures.normals
         pooled = {"tied": 1, "spherical": 2}.get(model.covariance_type, ())
         for block, of_states in zip(self.blocks, posteriors, strict=True):
             weights = mixtures.share_out(block, of_states)
-            sums, squares = mixtures.normals.moments(block, weights, mixtures.normals.means)
+            sums, squares = kernels.moments(block, weights, means)
             stats["post_sum"] += of_states.sum(1)
             stats["post_mix_sum"] += weights.sum(1).reshape(shape)
             if "m" in model.params:

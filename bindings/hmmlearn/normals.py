@@ -1,73 +1,61 @@
-"""G Gaussians, on a block of shape (D, steps). Full covariances go to BLAS, diagonal to a kernel."""
+"""G Gaussians, in the form that `kernels.densities` takes them."""
 
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from hmrnn_core.kernels.densities import diagonal
+from hmrnn_core.kernels.densities import diagonal, full
 from hmrnn_core.results import Array
 
 MATRIX_TYPES = ("full", "tied")
 # What hmmlearn does about degenerate covariances: its least variance, and what it adds to the
 # diagonal of a matrix that has no Cholesky factor.
 LEAST_VARIANCE, JITTER = np.finfo(np.float64).tiny, 1e-7
+FEATURES_FOR_BLAS = 128  # from here on its triangular solve beats the kernel's
 
 
 def cholesky(covariance: Array) -> Array | None:
     """The lower factor, or None if even the jitter leaves the matrix without one."""
-    factor, failed = lapack.dpotrf(covariance, lower=True)
+    upper, failed = lapack.dpotrf(covariance.T)  # LAPACK's order, so nothing is transposed
     if failed:
-        factor, failed = lapack.dpotrf(covariance + JITTER * np.eye(len(covariance)), lower=True)
-    return None if failed else np.asarray(factor)
+        upper, failed = lapack.dpotrf(covariance.T + JITTER * np.eye(len(covariance)))
+    return None if failed else np.asarray(upper.T)
 
 
-class Diagonal:
-    """`means` is (G, D), and `variances` is that or (G, 1)."""
+def kernels_for(covariance_type: str) -> ModuleType:
+    return full if covariance_type in MATRIX_TYPES else diagonal
 
-    def __init__(self, means: Array, variances: Array) -> None:
-        self.means = means
-        self.variances = np.maximum(variances, LEAST_VARIANCE, out=np.empty(means.shape))
 
-    def log_density(self, block: Array) -> Array:
-        """(G, steps)."""
-        return np.asarray(diagonal.log_density(block, self.means, self.variances))
+class Normals(NamedTuple):
+    kernels: ModuleType
+    means: Array  # (G, D)
+    spreads: Array  # variances, or Cholesky factors
 
     @staticmethod
-    def moments(block: Array, weights: Array, centres: Array) -> Any:
-        """Under (G, steps) `weights`, the sums of x and of the squares of x - centre."""
-        return diagonal.moments(block, weights, centres)
+    def of(covariance_type: str, means: Array, covariances: Array) -> "Normals":
+        """From parameters in hmmlearn's shapes."""
+        means, kernels = means.reshape(-1, means.shape[-1]), kernels_for(covariance_type)
+        if kernels is diagonal:
+            variances = covariances.reshape(len(means), -1)  # one column if spherical
+            floored = np.maximum(variances, LEAST_VARIANCE, out=np.empty(means.shape))
+            return Normals(kernels, means, floored)
+        factors = np.empty(covariances.shape)
+        for index in np.ndindex(covariances.shape[:-2]):
+            if (factor := cholesky(covariances[index])) is None:
+                raise ValueError(f"covars_{list(index) or ''} must be symmetric, positive-definite")
+            factors[index] = factor
+        return Normals(kernels, means, factors.reshape(-1, *factors.shape[-2:]))
 
-
-class Full:
-    """`means` is (G, D). Each of the (D, D) `covariances` serves an equal run of them."""
-
-    def __init__(self, means: Array, covariances: Array) -> None:
-        self.means, self.factors = means, []
-        matrices = covariances.reshape(-1, *covariances.shape[-2:])
-        for index, matrix in enumerate(matrices):
-            if (factor := cholesky(matrix)) is None:
-                place = list(map(int, np.unravel_index(index, covariances.shape[:-2]))) or ""
-                raise ValueError(f"covars_{place} must be symmetric and positive-definite")
-            self.factors += [factor] * (len(means) // len(matrices))
-        log_roots = np.log([factor.diagonal() for factor in self.factors]).sum(1, keepdims=True)
-        self.peaks = -0.5 * means.shape[1] * diagonal.LOG_TWO_PI - log_roots
-
-    def log_density(self, block: Array) -> Array:
-        """(G, steps)."""
-        distances = np.empty((len(self.means), block.shape[1]))
-        for mean, factor, distance in zip(self.means, self.factors, distances, strict=True):
-            gaps = block.T - mean
-            white = blas.dtrsm(1.0, factor, gaps, side=1, lower=1, trans_a=1, overwrite_b=1)
-            np.einsum("td,td->t", white, white, out=distance)
-        return np.asarray(self.peaks - 0.5 * distances)
-
-    @staticmethod
-    def moments(block: Array, weights: Array, centres: Array) -> Any:
-        """Under (G, steps) `weights`, the sums of x and of the outer squares of x - centre."""
-        squares = np.empty((*centres.shape, len(block)))
-        for centre, root, square in zip(centres, np.sqrt(weights), squares, strict=True):
-            gaps = block - centre[:, None]
-            gaps *= root
-            square[:] = blas.dgemm(1.0, gaps.T, gaps.T, trans_a=1)
-        return blas.dgemm(1.0, weights.T, block.T, trans_a=1), squares
+    def log_density(self, block: Array) -> Any:
+        """(G, steps), for a block of shape (D, steps)."""
+        if self.kernels is diagonal or len(block) < FEATURES_FOR_BLAS:
+            return self.kernels.log_density(block, self.means, self.spreads)
+        logs = np.empty((len(self.means), block.shape[1]))
+        for g, mean in enumerate(self.means):
+            factor = self.spreads[g * len(self.spreads) // len(self.means)]
+            white = blas.dtrsm(1.0, factor.T, block.T - mean, side=1, overwrite_b=True)
+            peak = -0.5 * len(block) * diagonal.LOG_TWO_PI - np.log(factor.diagonal()).sum()
+            logs[g] = peak - 0.5 * np.einsum("td,td->t", white, white)
+        return logs

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ Outcome = tuple[Array, CountArrays, bool]  # as `engine.run` returns it
 # Steps times states in a part, so that many sequences need no more scratch than a few: 32 MiB each
 # for log-densities and posteriors. A longer sequence is a part by itself.
 PART_ENTRIES = 2**22
+FEW_SEQUENCES, FEW_STEPS = 32, 4096
 # Of equally good paths hmmlearn takes the one that ends in the first state, and on the way back the
 # last. The kernel always takes the first. So it gets the states in reverse, and at a sequence's
 # last step a handicap of this much for each state's number, which is at the level of rounding.
@@ -48,11 +50,21 @@ def cut(lengths: Array, n_states: int) -> Iterator[tuple[slice, slice]]:
         first, row = last, int(stops[last - 1])
 
 
+@lru_cache(maxsize=1024)
+def _keep_alive(_: Batch) -> None:
+    """A batch that someone holds keeps its plans, which cost more to make than a short sweep.
+
+    Programs that score one sequence at a time meet far more lengths than `batch_of` remembers.
+    """
+
+
 class Part(ABC):
     """The rows `X` of some sequences. `origin` is the caller's number for the first of each."""
 
     def __init__(self, model: Any, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
         self.batch, self.origin = batch_of(lengths, None), origin
+        if lengths.size <= FEW_SEQUENCES and self.batch.n_steps <= FEW_STEPS:
+            _keep_alive(self.batch)
         self.pack(model, X)
 
     @abstractmethod

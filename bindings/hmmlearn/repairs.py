@@ -18,6 +18,9 @@ def distributions(rows: Array) -> Any:
     return (rows.min(-1) >= 0) & (rows.sum(-1) > 0)
 
 
+CHAIN_TESTS: dict[str, Test] = {"startprob_": distributions, "transmat_": distributions}
+
+
 def finite(rows: Array) -> Any:
     return np.isfinite(rows).all(-1)
 

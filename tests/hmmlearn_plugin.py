@@ -1,0 +1,59 @@
+"""A pytest plugin that turns hmmlearn's own tests on our classes, and notes where the kernels ran.
+
+It changes the whole process, as importing those tests does, so it runs in one of its own.
+"""
+
+import json
+import os
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from hmmlearn import _hmmc, hmm
+
+from hmrnn_core.bindings import hmmlearn as ours
+from hmrnn_core.cpu import engine, strategy
+from hmrnn_core.cpu.launch import Launch
+
+# It demands that the scaling mode raise on an outlier. Ours gives the log mode's fit.
+MUST_UNDERFLOW = "test_underflow_from_scaling[scaling]"
+RECURSIONS = ("forward_log", "forward_scaling", "viterbi")
+
+ran = defaultdict(lambda: defaultdict(int))  # by test file: launches of our kernels and of theirs
+
+
+def counted(function, whose):
+    def call(*arguments, **options):
+        test = os.environ["PYTEST_CURRENT_TEST"]
+        ran[Path(test.split("::")[0]).stem][whose] += 1
+        return function(*arguments, **options)
+
+    return call
+
+
+def share_builds():
+    """One shape for every number of states, and one call for scores: each other would compile."""
+    choose_shape = strategy.choose_shape
+    strategy.choose_shape = lambda kind, dtype, _: choose_shape(kind, dtype, 1)
+    strategy.MOST_STATES_IN_LANES, strategy.SHORTEST_CHUNKED = 0, sys.maxsize
+    engine._mixes = lambda *_: False
+
+
+def pytest_configure():
+    share_builds()
+    for name in ours.__all__:
+        setattr(hmm, name, getattr(ours, name))
+    Launch.__call__ = counted(Launch.__call__, "ours")
+    for name in RECURSIONS:
+        setattr(_hmmc, name, counted(getattr(_hmmc, name), "theirs"))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name == MUST_UNDERFLOW:
+            item.add_marker(pytest.mark.xfail(raises=pytest.fail.Exception, strict=True))
+
+
+def pytest_sessionfinish():
+    Path(os.environ["KERNEL_REPORT"]).write_text(json.dumps(ran))
