@@ -30,13 +30,14 @@ class Chunks(ABC):
 
     def __init__(self, plan: Plan, sequences: Array, size: int) -> None:
         self.plan, self.sequences = plan, sequences
+        self.name = "chunks", sequences.size, size
         self.best = plan.kind.call == "viterbi"
         lengths = plan.batch.lengths[sequences]
         pieces = np.maximum(-(-lengths // size), 2)
         owners, rank = _number(pieces)
         firsts, stops = ((rank + i) * lengths[owners] // pieces[owners] for i in (0, 1))
         self.chunks = Segments(np.arange(owners.size), sequences[owners], firsts, stops - firsts)
-        self.sweep = plan.launch(self.chunks, linked=True)
+        self.sweep = plan.launch(self.chunks, self.name)
         # The bounds of each level's runs. A run of the last level is a sequence.
         self.levels: list[Any] = []
         while pieces.max() > 1:
@@ -60,7 +61,7 @@ class Chunks(ABC):
 
     @cached_property
     def _transfer(self) -> Any:
-        return self.plan.launch(self.chunks, linked=True, call="transfer")
+        return self.plan.launch(self.chunks, self.name, call="transfer")
 
     def find_links(self, request: Request) -> Any:
         """`Job.links`, with every chunk's entry and exit."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from hmrnn_core.batch import Batch, Codes, check_fits
 from hmrnn_core.cpu import engine, strategy
+from hmrnn_core.cpu.engine import WholePlan
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.inference import ImpossibleSequenceError, infer
 from hmrnn_core.kernels import sampling
@@ -36,13 +37,6 @@ def _in_float64(given: Parameters) -> Parameters:
     return Parameters(given.initial, given.transition, given.emission, "float64", False)
 
 
-class _WholePlan(engine.Plan):
-    """Neither a bound on the error nor a logarithm crosses the seams of chunks."""
-
-    def find_long(self, lengths: Array) -> Array:
-        return np.zeros(lengths.size, bool)
-
-
 class _Task(NamedTuple):
     """What a float64 sweep of some sequences reads."""
 
@@ -58,10 +52,11 @@ class _Task(NamedTuple):
         arithmetic: Arithmetic = strategy.FIRST_TRY if exactly is None else "extended"
         workers = strategy.count_threads(batch.n_steps, self.model.n_states)
         kind = Kind(call, arithmetic, self.model, workers)
-        plan = _WholePlan.of(batch, kind) if exactly is None else _WholePlan(batch, kind, exactly)
+        # Neither a bound on the error nor a logarithm crosses the seams of chunks.
+        plan = WholePlan.of(batch, kind) if exactly is None else WholePlan(batch, kind, exactly)
         arrays = self.arrays._replace(results=results)
         for part in plan.parts:
-            part(Request(self.shared, self.codes, scores, engine._NO_COUNTS, None, arrays))
+            part(Request(self.shared, self.codes, scores, engine.NO_COUNTS, None, arrays))
         return scores
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core import columns, grid
-from hmrnn_core.batch import Batch, check_fits
+from hmrnn_core.batch import Batch, batch_of, check_fits
 from hmrnn_core.observations import Labels, Rows, as_numbers
 from hmrnn_core.results import Array, PerStep, cut
 
@@ -146,6 +146,6 @@ def read_frame(
     places[order] = steps
     values = np.full(advances.sum(), -1, np.int32)
     values[places] = symbols
-    rows = Rows(values, steps[firsts], steps[lasts] - steps[firsts] + 1, None)
+    rows = Rows(values, steps[firsts], batch_of(steps[lasts] - steps[firsts] + 1, None))
     weights = None if names[3] is None else _read_weights(weight_column, subjects, order[firsts])
     return Table(ids, places, times[firsts], times[lasts], step), rows, labels, weights

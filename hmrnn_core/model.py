@@ -91,10 +91,10 @@ class HMM:
 
     def expected_counts(self, data: Any, *, lengths: Any = None) -> Counts:
         """How often each start, transition and emission is expected to have happened."""
-        scores, counts = infer("counts", self._parameters, self._read(data, lengths))
+        scores, counts = infer("counts", self._parameters, self._alphabet.read(data, lengths))
         if self._parameters.model.dtype == "float64":
             return Counts(scores, *counts)
-        return Counts(*(array.astype(np.float32) for array in (scores, *counts)))
+        return Counts(*[array.astype(np.float32) for array in (scores, *counts)])
 
     def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
         """Each step's state given the observations before it, and given those up to it.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmrnn_core.batch import Batch, batch_of, unpadded_batch
 from hmrnn_core.results import Array
 
 LONGEST = 2**31 - 1
@@ -16,12 +17,11 @@ Labels = tuple[Label, ...]
 
 
 class Rows(NamedTuple):
-    """Sequence n is `values[starts[n]:][:lengths[n]]`."""
+    """Sequence n is `values[starts[n]:][:batch.lengths[n]]`."""
 
     values: Array
     starts: Array
-    lengths: Array
-    width: int | None  # of padded results; None when results are lists
+    batch: Batch
 
 
 def as_numbers(data: Any, name: str) -> Array:
@@ -89,7 +89,9 @@ def read_lengths(lengths: Any, name: str = "lengths") -> Array:
         raise TypeError(f"{name} holds booleans; give numbers of steps, such as mask.sum(1)")
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
-    valid = (given >= 0) & (given <= LONGEST) & (given == np.floor(given))
+    valid = (given >= 0) & (given <= LONGEST)
+    if given.dtype.kind == "f":
+        valid &= given == np.floor(given)
     if not valid.all():
         n = np.argmin(valid)
         raise ValueError(
@@ -127,25 +129,32 @@ def read_weights(weights: Any, n_sequences: int) -> Array:
     return weights
 
 
-def padded_rows(array: Array, lengths: Any) -> Rows:
+def padded_batch(lengths: Any, n_sequences: int, width: int) -> Batch:
+    """The batch of an (N, T) array, with `lengths` checked."""
+    if lengths is None:
+        return unpadded_batch(n_sequences, width)
+    return batch_of(lengths_within(lengths, np.full(n_sequences, width)), width)
+
+
+def padded_rows(array: Array, batch: Batch) -> Rows:
     """The rows of an (N, T) array."""
-    n, width = array.shape
-    return Rows(
-        array.ravel(), np.arange(n) * width, lengths_within(lengths, np.full(n, width)), width
-    )
+    full = batch.n_steps == array.size
+    starts = batch.offsets[:-1] if full else np.arange(0, array.size, array.shape[1])
+    return Rows(array.ravel(), starts, batch)
 
 
 def _concatenated_rows(array: Array, lengths: Any) -> Rows:
     """A vector or column with `lengths`: sequences end to end, or else a padded array."""
     lengths = read_lengths(lengths)
     if lengths.sum() == array.size:
-        return Rows(array.ravel(), lengths.cumsum() - lengths, lengths, int(lengths.max(initial=0)))
+        batch = batch_of(lengths, int(lengths.max(initial=0)))
+        return Rows(array.ravel(), batch.offsets[:-1], batch)
     padded = array if array.ndim == 2 else array[None]
     if lengths.size != len(padded):
         raise ValueError(
             f"lengths add up to {lengths.sum()}, but observations has {array.size} steps"
         )
-    return padded_rows(padded, lengths)
+    return padded_rows(padded, padded_batch(lengths, *padded.shape))
 
 
 def _listed_rows(items: Any, lengths: Any) -> Rows:
@@ -164,7 +173,7 @@ def _listed_rows(items: Any, lengths: Any) -> Rows:
     values = np.concatenate(rows) if rows else np.empty(0, np.int64)
     if lengths is not None and np.size(lengths) != room.size and (room == 1).all():
         return _concatenated_rows(values, lengths)  # a column, written as a list
-    return Rows(values, room.cumsum() - room, lengths_within(lengths, room), None)
+    return Rows(values, room.cumsum() - room, batch_of(lengths_within(lengths, room), None))
 
 
 def _holds_sequences(items: Any) -> bool:
@@ -201,4 +210,5 @@ def read_rows(observations: Any, lengths: Any) -> Rows:
             f"observations of shape ({n}, 1) could be one sequence of {n} steps or {n} sequences "
             f"of one step; pass lengths=[{n}] for the first, or lengths=[1] * {n} for the second"
         )
-    return padded_rows(np.atleast_2d(array), lengths)
+    padded = array if array.ndim == 2 else array[None]
+    return padded_rows(padded, padded_batch(lengths, *padded.shape))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hmrnn_core.batch import Batch, Codes
-from hmrnn_core.kernels.job import Arithmetic, Arrays, Call, Chain, Shape, Source, Spec
+from hmrnn_core.kernels.job import COUNTING, Arithmetic, Arrays, Call, Chain, Shape, Source, Spec
 from hmrnn_core.kernels.tables import Format
 from hmrnn_core.kernels.workspace import sizing
 from hmrnn_core.results import Array
@@ -14,7 +14,7 @@ from hmrnn_core.schedule import Schedule, Segments
 
 # float32's rounding builds up in a chain that hardly mixes, so longer ones get float64.
 LONGEST_IN_FLOAT32 = 10_000
-WINDOW_STEPS = (128, 4096)
+WINDOW_STEPS = (128, 32_768)
 # A forward sweep alone can vouch for a chain that mixes. Other chains get these calls instead.
 WITHOUT_MIXING: dict[Call, Call] = {"score": "certify", "filter": "track"}
 
@@ -74,7 +74,7 @@ class Plan(ABC):
         # Plans for the whole batch share their schedules. Others are used once.
         self._schedules = batch.cache if sequences is None else {}
         if sequences is None:
-            sequences = np.flatnonzero(batch.lengths)
+            sequences = batch.lengths.nonzero()[0]
         self.dtype = choose_dtype(kind.model.dtype, kind.arithmetic, batch.longest)
         self.count_shapes = self._find_count_shapes()
         # Rows in `Job.partial`; that of the missing observation's code is not used.
@@ -82,13 +82,15 @@ class Plan(ABC):
             2 + self.count_shapes[1][0] + kind.model.n_symbols if self.count_shapes else 0
         )
         self.parts: list[Any] = []
-        long = np.zeros(sequences.size, bool)
+        short, long = sequences, sequences[:0]
         if sequences.size and kind.arithmetic != "extended" and kind.model.chain == "shared":
-            long = self.find_long(batch.lengths[sequences])
-        if not long.all():
-            self.parts.append(self.launch(Segments.whole(batch, sequences[~long])))
-        if long.any():
-            self.parts.append(self.in_chunks(sequences[long]))
+            chosen = self.find_long(batch.lengths[sequences])
+            if chosen is not None:
+                short, long = sequences[~chosen], sequences[chosen]
+        if short.size:
+            self.parts.append(self.launch(Segments.whole(batch, short), ("short", short.size)))
+        if long.size:
+            self.parts.append(self.in_chunks(long))
 
     @classmethod
     def of(cls, batch: Batch, kind: tuple[Any, ...]) -> Self:
@@ -99,17 +101,14 @@ class Plan(ABC):
     def _find_count_shapes(self) -> tuple[tuple[int, ...], ...]:
         """Those of the counts that are summed over sequences; none if there are none."""
         _, k, n_symbols, chain, _ = self.kind.model
-        if self.kind.call not in ("counts", "filter_gradient") or chain in (
-            "by_sequence",
-            "by_both",
-        ):
+        if self.kind.call not in COUNTING or chain in ("by_sequence", "by_both"):
             return ()
         n_matrices = 1 if chain == "shared" else (self.batch.width or 1) - 1
         return (k,), (n_matrices * k, k), (k, n_symbols)
 
     @abstractmethod
-    def find_long(self, lengths: Array) -> Array:
-        """Which sequences to cut into chunks."""
+    def find_long(self, lengths: Array) -> Array | None:
+        """Which sequences to cut into chunks, if any."""
 
     @abstractmethod
     def in_chunks(self, sequences: Array) -> Any:
@@ -123,11 +122,15 @@ class Plan(ABC):
     def bind(self, spec: Spec, schedule: Schedule) -> Any:
         """The launch of `spec` on `schedule`."""
 
-    def launch(self, segments: Segments, linked: bool = False, call: Call | None = None) -> Any:
-        """A launch over `segments`, for the plan's call unless another is given."""
-        kind, model = self.kind, self.kind.model
+    def launch(self, segments: Segments, name: tuple[Any, ...], call: Call | None = None) -> Any:
+        """A launch over `segments`, for the plan's call unless another is given.
+
+        `name` tells them from the batch's others. It starts with "short" or "long" for whole
+        sequences, of which a threshold on the length leaves so many on either side.
+        """
+        kind, model, linked = self.kind, self.kind.model, name[0] not in ("short", "long")
         shape, source, fill, slack = self.choose(segments.lengths)
-        key = fill, shape.slots, slack, segments.digest()
+        key = fill, shape.slots, slack, name
         if key not in self._schedules:
             self._schedules[key] = Schedule(self.batch, segments, fill, shape.slots, slack)
         how = kind.arithmetic, shape, self.dtype, model.dtype, linked, model.chain, model.tangent

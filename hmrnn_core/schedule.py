@@ -1,6 +1,5 @@
 """Sort segments into groups of like length, and pack their codes."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -20,37 +19,33 @@ class Segments(NamedTuple):
 
     @staticmethod
     def whole(batch: Batch, sequences: Array) -> "Segments":
-        return Segments(sequences, sequences, np.zeros_like(sequences), batch.lengths[sequences])
-
-    def digest(self) -> bytes:
-        """A key that tells these segments from the batch's others."""
-        digest = hashlib.sha256()
-        for array in self:
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.digest()
+        return Segments(
+            sequences, sequences, np.zeros(sequences.size, np.int64), batch.lengths[sequences]
+        )
 
 
 class Schedule:
     """Segments in slots. The arrays are those that `kernels.job.Job` names."""
 
     def __init__(self, batch: Batch, segments: Segments, fill: int, slots: int, slack: int) -> None:
-        order = np.argsort(-segments.lengths, kind="stable")
-        self.groups, places = packing.form_groups(segments.lengths, order, fill, slots, slack)
-        self.size, self.longest = order.size, int(self.groups[0, 2])
-        self.lengths = np.where(places < 0, 0, segments.lengths[places]).astype(np.int32)
-        self.segments, self.sequences = segments.ids[places], segments.sequences[places]
-        self.firsts = segments.firsts[places]
-        self.opens = (self.firsts == 0).astype(np.int32)
-        self.slots = slots
-        self.starts = batch.offsets[self.sequences] + self.firsts
+        self.size, self.longest, self.slots = segments.ids.size, int(segments.lengths.max()), slots
+        keys = self.longest - segments.lengths  # NumPy sorts short integers in linear time
+        order = (keys.astype(np.uint16) if self.longest < 2**16 else keys).argsort(kind="stable")
+        self.groups, self.lengths, self.opens, by_slot = packing.form_groups(
+            *segments, order, batch.offsets, (fill, slots, slack)
+        )
+        self.segments, self.sequences, self.firsts, self.starts = by_slot
         members, at, longest, _ = self.groups[-1].tolist()
         self.packed_size = at + members * longest + packing.SPARE_CODES
         if len(self.groups) == self.size:  # nothing to interleave: sweeps read the flat codes
             self.groups[:, 1], self.packed_size = self.starts[::slots], 0
 
-    def arrays(self, tasks: Array, room: Array) -> tuple[Array, ...]:
-        """A job's fixed arrays, in order, when its per-step arrays give the sequences `room`."""
-        origins = (room.cumsum() - room)[self.sequences] + self.firsts
+    def arrays(self, tasks: Array, batch: Batch, call: str) -> tuple[Array, ...]:
+        """A job's fixed arrays, in order."""
+        origins = self.starts
+        if call == "pairs" or batch.size * (batch.width or 0) > batch.n_steps:
+            room = batch.room(call)
+            origins = (room.cumsum() - room)[self.sequences] + self.firsts
         return tasks, self.groups, self.lengths, self.segments, self.opens, origins
 
     def divide(self, n_tasks: int, unit: int) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from hmrnn_core import observations as reading
-from hmrnn_core.batch import Batch, Codes, Weights, batch_of
+from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.frames import Table, read_frame
 from hmrnn_core.kernels.packing import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
@@ -36,8 +36,7 @@ class Sequences:
     def __init__(
         self, observations: Any, lengths: Any = None, weights: Any = None, *, labels: Any = None
     ) -> None:
-        rows = reading.read_rows(observations, lengths)
-        self._pack(rows, batch_of(rows.lengths, rows.width), weights)
+        self._pack(reading.read_rows(observations, lengths), weights)
         if labels is not None:
             self._name_symbols(reading.read_labels(labels))
 
@@ -63,7 +62,7 @@ class Sequences:
         """
         table, rows, labels, weights = read_frame(frame, (id, time, value, weight), step)
         data = cls.__new__(cls)
-        data._pack(rows, batch_of(rows.lengths, None), weights)
+        data._pack(rows, weights)
         data._table = table
         if labels is not None:
             data._name_symbols(labels)
@@ -84,11 +83,11 @@ class Sequences:
     def _of_padded(cls, padded: Array, batch: Batch) -> Self:
         """The rows of an (N, T) array, whose lengths are already checked."""
         data = cls.__new__(cls)
-        data._pack(reading.padded_rows(padded, None), batch, None)
+        data._pack(reading.padded_rows(padded, batch), None)
         return data
 
-    def _pack(self, rows: reading.Rows, batch: Batch, weights: Any) -> None:
-        self._batch = batch
+    def _pack(self, rows: reading.Rows, weights: Any) -> None:
+        self._batch = batch = rows.batch
         self._sets: SymbolSets | None = None
         self._labels: Labels | None = None
         self._table: Table | None = None

@@ -11,9 +11,10 @@ docs/derivation.md has the proofs.
 
 An arithmetic is a namespace built on a machine `m`:
 
-    zero(), add(a, b), mul(a, b), fma(a, b, c), reciprocal(a), select(flag, a, b)
+    zero(), one(), add(a, b), mul(a, b), fma(a, b, c), reciprocal(a), select(flag, a, b)
     block(h1, emitted)       h3
-    carry(h3, h1, emitted)   what the next step is given in its place
+    carry(h3, h1, emitted, source)    what the next step is given in its place; `source` is h1
+                             before it was rescaled, which is known sooner
     as_move(a)               what a product is given in place of a transition entry
     rescale(total)           a factor that brings `total` near 1, and minus its log in `unit`s
     tidy(a)                  `a` in the form that further products need
@@ -68,12 +69,16 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         return m.real(nought)
 
     @inline
+    def one() -> Number:
+        return m.real(unity)
+
+    @inline
     def floor_where(support: Value) -> Number:
         return m.where(support > nought, m.real(floor), nought)
 
     @inline
-    def carry(_: Number, h1: Number, emitted: Number) -> Number:
-        return m.fma(h1, emitted, floor_where(m.minimum(h1, emitted)))
+    def carry(_: Number, h1: Number, emitted: Number, source: Number) -> Number:
+        return m.where(m.minimum(source, emitted) > nought, m.fma(h1, emitted, floor), nought)
 
     @inline
     def as_move(a: Number) -> Number:
@@ -96,7 +101,7 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         return m.where(p > nought, m.maximum(p, least), nought)
 
     return Namespace(
-        *(zero, floor_where, carry, as_move, rescale, reciprocal, from_log, from_probability),
+        *(zero, one, carry, as_move, rescale, reciprocal, from_log, from_probability),
         **_single_values(m),
         add=m.add,
         mul=m.mul,
@@ -118,6 +123,10 @@ def max_plus(m: Namespace) -> Namespace:
         return m.real(-np.inf)
 
     @inline
+    def one() -> Number:
+        return m.real(0.0)
+
+    @inline
     def fma(a: Number, b: Number, c: Number) -> Number:
         return m.maximum(a + b, c)
 
@@ -132,7 +141,7 @@ def max_plus(m: Namespace) -> Namespace:
         return m.log(m.where(tiny, p * 2.0**64, p)) - m.where(tiny, m.real(64 * LN2), 0.0)
 
     return Namespace(
-        *(zero, fma, rescale, from_probability),
+        *(zero, one, fma, rescale, from_probability),
         **_single_values(m),
         add=m.maximum,
         mul=m.add,

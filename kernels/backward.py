@@ -77,7 +77,7 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                     handle = source.observe(job, work, group, row, t)[0]
                 scale = numbers.load(work.scales, past)
                 weight = numbers.lift(m.load(work.tallies, row * N_TALLIES + WEIGHT))
-                leak = m.load(work.tallies, row * N_TALLIES + LEAK)
+                weighed = m.real(nought)
                 for j in range(n_cells):
                     message = numbers.load(work.message, first + j)
                     posterior = numbers.mul(numbers.load(work.history, now + j), message)
@@ -85,15 +85,23 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                         emitted = numbers.load(work.kept, past * stride + j)
                     else:
                         emitted = source.emitted(job, work, handle, j)
-                    by_h3 = numbers.mul(message, scale)
-                    numbers.store(work.pulled, first + j, numbers.tidy(numbers.mul(by_h3, emitted)))
+                    pulled = numbers.mul(message, numbers.mul(emitted, scale))
+                    numbers.store(work.pulled, first + j, numbers.tidy(pulled))
                     if certifies:
-                        leak += numbers.size(by_h3) if signed else by_h3
+                        size = numbers.size(message) if signed else message
+                        weighed = weighed + size if j else size
                     if counts:
                         numbers.store(work.posterior, j, numbers.mul(posterior, weight))
                     if reports:
-                        layout.write(job, job.results, at, j, length > t, numbers.plain(posterior))
-                m.store(work.tallies, row * N_TALLIES + LEAK, leak)
+                        m.store(work.staged, j, numbers.plain(posterior))
+                    elif counts:
+                        m.store(work.staged, j, numbers.plain(numbers.load(work.posterior, j)))
+                if reports:
+                    layout.unstage(job, work, job.results, at, length > t)
+                if certifies:
+                    leak = m.load(work.tallies, row * N_TALLIES + LEAK)
+                    leak = m.fma(weighed, numbers.size(scale), leak)
+                    m.store(work.tallies, row * N_TALLIES + LEAK, leak)
                 if fed:
                     given = job.by_predicted, at, length > t
                     feed(job, work, work.pulled, (work.forecasts, past * stride), given)

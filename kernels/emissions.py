@@ -3,7 +3,7 @@
 prepare(job, work)                      once for each task
 observe(job, work, group, row, t)       a handle on the step, and its factors' log-scale
 emitted(job, work, handle, cell)        a cell of the factors, at most 1
-count(job, work, totals, handle)        add `work.posterior` to the observed symbol's counts
+count(job, work, totals, handle)        add the staged posterior to the observed symbol's counts
 flush(job, work, totals)                move counts that are held back into the job's totals
 """
 
@@ -18,7 +18,8 @@ from hmrnn_core.kernels.workspace import Work
 
 def _symbols(spec: Spec, kit: Kit) -> Namespace:
     """Look each symbol's column up in the tables, and count straight into the totals."""
-    _, numbers, layout = kit
+    m, _, layout = kit
+    stages = spec.shape.layout == "lanes"
     span, cell_size = spec.shape.span, spec.shape.span * spec.parts
 
     @inline
@@ -31,22 +32,28 @@ def _symbols(spec: Spec, kit: Kit) -> Namespace:
         return layout.fetch(job.tables, code, at + tables.SHIFTS)
 
     @inline
-    def observe(job: Job, _: Work, group: Group, row: int, t: int) -> tuple[Value, Value]:
-        code = code_at(job, group, row, t)
-        return code, shift_of(job, code)
-
-    @inline
-    def emitted(job: Job, _: Work, code: Value, cell: int) -> Number:
+    def look_up(job: Job, code: Value, cell: int) -> Number:
         at = tables.emission_at(layout.states(job), layout.cells(job))
         return layout.look_up(job, code * layout.cells(job), at + cell)
 
     @inline
-    def count(job: Job, work: Work, totals: int, code: Value) -> None:
-        for j in range(layout.cells(job)):
-            posterior = numbers.plain(numbers.load(work.posterior, j))
-            layout.add_each(job.partial, code * (layout.cells(job) * span), totals, j, posterior)
+    def observe(job: Job, work: Work, group: Group, row: int, t: int) -> tuple[Value, Value]:
+        code = code_at(job, group, row, t)
+        if stages:
+            at = tables.emission_at(layout.states(job), layout.cells(job))
+            layout.stage_table(job, work, code * layout.cells(job), at)
+        return code, shift_of(job, code)
 
-    return Namespace(code_at, shift_of, observe, emitted, count, prepare=nothing, flush=nothing)
+    @inline
+    def emitted(job: Job, work: Work, code: Value, cell: int) -> Number:
+        return m.load(work.staged, cell) if stages else look_up(job, code, cell)
+
+    @inline
+    def count(job: Job, work: Work, totals: int, code: Value) -> None:
+        layout.add_staged(job, work, code * (layout.cells(job) * span), totals)
+
+    parts = code_at, shift_of, look_up, observe, emitted, count
+    return Namespace(*parts, prepare=nothing, flush=nothing)
 
 
 def _tallied_symbols(spec: Spec, kit: Kit) -> Namespace:
@@ -64,7 +71,7 @@ def _tallied_symbols(spec: Spec, kit: Kit) -> Namespace:
     def count(job: Job, work: Work, _: int, code: Value) -> None:
         for j in range(layout.cells(job)):
             cell = code * layout.cells(job) + j
-            m.store(work.symbols, cell, m.load(work.symbols, cell) + m.load(work.posterior, j))
+            m.store(work.symbols, cell, m.load(work.symbols, cell) + m.load(work.staged, j))
 
     @inline
     def flush(job: Job, work: Work, totals: int) -> None:
@@ -84,7 +91,7 @@ def _few_symbols(spec: Spec, kit: Kit) -> Namespace:
         tallied.prepare(job, work)
         codes = m.where(m.lane() < job.n_codes, m.lane(), 0)
         for j in range(k):
-            m.store(work.palette, j, tallied.emitted(job, work, codes, j))
+            m.store(work.palette, j, tallied.look_up(job, codes, j))
         m.store(work.palette, k, tallied.shift_of(job, codes))
 
     @inline
@@ -102,7 +109,7 @@ def _few_symbols(spec: Spec, kit: Kit) -> Namespace:
             seen = code == symbol
             for j in range(k):
                 total = m.load(work.symbols, symbol * k + j)
-                more = total + m.load(work.posterior, j)
+                more = total + m.load(work.staged, j)
                 m.store(work.symbols, symbol * k + j, m.where(seen, more, total))
 
     return Namespace(prepare, observe, emitted, count, tallied.flush)
@@ -113,15 +120,15 @@ def _density(_: Spec, kit: Kit) -> Namespace:
     layout = kit.layout
 
     @inline
-    def observe(job: Job, _: Work, group: Group, row: int, t: int) -> tuple[Any, Value]:
+    def observe(job: Job, work: Work, group: Group, row: int, t: int) -> tuple[Any, Value]:
         at = layout.step(job, group, row, t) * layout.states(job)
         active = layout.length(job, group, row) > t
-        shift = layout.shift_of_logs(job, job.density, at, 1, active)
+        shift = layout.shift_for(layout.peak_of_logs(job, work, job.density, at, active))
         return (at, active, shift), shift
 
     @inline
-    def emitted(job: Job, _: Work, handle: Any, cell: int) -> Number:
-        return layout.read_logs(job, job.density, job.density_tangent, handle, cell)
+    def emitted(job: Job, work: Work, handle: Any, cell: int) -> Number:
+        return layout.read_logs(job, work, job.density_tangent, handle, cell)
 
     return Namespace(observe, emitted, prepare=nothing, count=nothing, flush=nothing)
 

@@ -53,6 +53,10 @@ def extended(m: Namespace) -> Namespace:
         return m.real(0.0), m.real(-np.inf)
 
     @inline
+    def one() -> Number:
+        return m.real(1.0), m.real(0.0)
+
+    @inline
     def add(a: Number, b: Number) -> Number:
         level = m.maximum(a[1], b[1])
         return m.fma(a[0], power(a[1] - level), b[0] * power(b[1] - level)), level
@@ -123,7 +127,7 @@ def extended(m: Namespace) -> Namespace:
         return m.absolute(a[0])
 
     return Namespace(
-        *(zero, add, mul, fma, tidy, block, across, rescale, select, reciprocal),
+        *(zero, one, add, mul, fma, tidy, block, across, rescale, select, reciprocal),
         *(lift, from_probability, from_log, plain, log, part, size),
         **paired_memory(m, m.width),
         unit=LN2,

@@ -1,11 +1,14 @@
-"""The recurrence: equations 2 to 5, rescaled at every step."""
+"""The recurrence: equations 2 to 5, rescaled at every step.
+
+A step's scale is applied after the next step's product, so that neither waits for the other.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from hmrnn_core.kernels.arithmetic import FLOOR
-from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, inline
 from hmrnn_core.kernels.job import EXIT, REACHED, Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import (
@@ -95,12 +98,13 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     track, nought = _tracker(spec, kit, source), np.dtype(spec.dtype).type(0)
 
     @inline
-    def report(job: Job, out: Pointer, tile: View, first: int, at: Value, active: Value) -> None:
+    def report(job: Job, work: Work, out: Pointer, row: Any, at: Value, active: Value) -> None:
         """Write a row out, normalised."""
+        tile, first = row
         share = numbers.reciprocal(layout.row_sum(job, tile, first))
         for j in range(layout.cells(job)):
-            value = shown(numbers.mul(numbers.load(tile, first + j), share))
-            layout.write(job, out, at, j, active, value)
+            m.store(work.staged, j, shown(numbers.mul(numbers.load(tile, first + j), share)))
+        layout.unstage(job, work, out, at, active)
 
     @inline
     def end(job: Job, work: Work, group: Group, row: int, ending: Value, mass: Number) -> None:
@@ -112,6 +116,7 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
             mass = numbers.zero()
             for j in range(layout.cells(job)):
                 h3 = numbers.load(work.filtered, row * layout.pitch(job) + j)
+                h3 = numbers.mul(h3, numbers.load(work.pending, row))
                 layout.write(job, job.links, reached, j, ending, h3)
                 mass = numbers.fma(h3, layout.read(job, job.links, leave, j, ending, nought), mass)
             closing = numbers.select(ending, layout.across(mass), numbers.load(work.closing, row))
@@ -120,6 +125,8 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     @inline
     def forward(job: Job, work: Work, group: Group, start: int, stop: int, fresh: bool) -> None:
         n_rows, n_cells, stride = layout.rows(group), layout.cells(job), layout.pitch(job)
+        for row in range(n_rows):
+            numbers.store(work.pending, row, numbers.one())
         for t in range(start, stop):
             chain_shift = m.real(nought)
             if linked or t > 0:
@@ -132,29 +139,30 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     chain_shift = chain.begin(job, work, group, row)
                 first, past = row * stride, (t - start) * n_rows + row
                 handle, shift = source.observe(job, work, group, row, t)
-                total = numbers.zero()
+                total, pending = numbers.zero(), numbers.load(work.pending, row)
                 for j in range(n_cells):
-                    h1 = numbers.load(work.predicted, first + j)
+                    unscaled = numbers.load(work.predicted, first + j)
+                    h1 = numbers.mul(unscaled, pending)
                     emitted = source.emitted(job, work, handle, j)
                     h3 = numbers.block(h1, emitted)
-                    carried = numbers.carry(h3, h1, emitted)
+                    carried = numbers.carry(h3, h1, emitted, unscaled)
                     numbers.store(work.filtered, first + j, carried)
                     total = numbers.add(total, carried) if j else carried
                     if remembers:
                         numbers.store(work.posterior, j, h3)
+                    if tracks:
+                        numbers.store(work.predicted, first + j, h1)
                     if forecasts:
                         numbers.store(work.forecasts, past * stride + j, h1)
                     if keeps:
                         numbers.store(work.kept, past * stride + j, emitted)
                 total = layout.across(total)
                 scale, log_scale = numbers.rescale(total)
-                for j in range(n_cells):
-                    carried = numbers.mul(numbers.load(work.filtered, first + j), scale)
-                    numbers.store(work.filtered, first + j, carried)
-                    if remembers:
+                numbers.store(work.pending, row, scale)
+                if remembers:
+                    for j in range(n_cells):
                         h3 = numbers.mul(numbers.load(work.posterior, j), scale)
                         numbers.store(work.history, (past + n_rows) * stride + j, h3)
-                if remembers:
                     numbers.store(work.scales, past, scale)
                 if not fresh:
                     continue
@@ -165,13 +173,18 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
                     if logs_last:
                         at = layout.segment(job, group, row) * layout.states(job)
-                        report(job, job.results, work.filtered, first, at, length == t + 1)
+                        report(job, work, job.results, (work.filtered, first), at, length == t + 1)
                 if tracks:
                     track(job, work, row, active, handle, scale)
                 if reports or logs_all:
                     at = layout.step(job, group, row, t) * layout.states(job)
                     if reports:
-                        report(job, job.predictions, work.predicted, first, at, active)
-                    report(job, job.results, work.filtered, first, at, active)
+                        report(job, work, job.predictions, (work.predicted, first), at, active)
+                    report(job, work, job.results, (work.filtered, first), at, active)
+        for row in range(n_rows):
+            for j in range(n_cells):
+                h3 = numbers.load(work.filtered, row * stride + j)
+                h3 = numbers.mul(h3, numbers.load(work.pending, row))
+                numbers.store(work.filtered, row * stride + j, h3)
 
     return forward

@@ -35,7 +35,7 @@ def same(a: Any) -> Any:
 
 
 @inline
-def first_of(a: Any, _: Any, __: Any) -> Any:
+def first_of(a: Any, _: Any, __: Any, ___: Any) -> Any:
     return a
 
 

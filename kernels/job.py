@@ -27,6 +27,7 @@ Call = Literal[
     "pairs",  # smoothed pairs of states
     "viterbi",  # the best path, whose log-probability replaces the log-likelihood
 ]
+COUNTING = ("counts", "filter_gradient")
 FORWARD_ONLY = ("score", "transfer", "filter", "track", "last", "logs")
 
 MISSING_CODE = 0  # symbol s has code s + 1
@@ -100,7 +101,7 @@ class Spec(NamedTuple):
     @property
     def counts(self) -> bool:
         """Whether the sweep finds a gradient."""
-        return self.call in ("counts", "filter_gradient")
+        return self.call in COUNTING
 
     @property
     def bounded_by_spread(self) -> bool:

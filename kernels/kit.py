@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.kernels import arithmetic, lanes, models, rows
+from hmrnn_core.kernels import arithmetic, lanes, models, rows, staging
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.tangents import with_tangents
-from hmrnn_core.kernels.workspace import sizing
+from hmrnn_core.kernels.workspace import Work, sizing
 
 
 class Kit(NamedTuple):
@@ -66,26 +66,29 @@ def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespac
         return own.across(total)
 
     @inline
-    def shift_of_logs(job: Job, logs: Pointer, at: Value, n_vectors: int, active: Value) -> Value:
-        """The largest of some vectors of logs; 0 if that is -inf, and +inf if any is NaN."""
+    def peak_of_logs(job: Job, work: Work, logs: Pointer, at: Value, active: Value) -> Value:
+        """Stage a vector of logs. Returns the largest in each lane, or +inf if any is NaN."""
+        own.stage(job, work, logs, at, active, never)
         peak = m.real(never)
-        for i in range(n_vectors):
-            for j in range(own.cells(job)):
-                x = own.read(job, logs, at + i * own.states(job), j, active, never)
-                peak = m.maximum(m.minimum(x, always), peak)
+        for j in range(own.cells(job)):
+            peak = m.maximum(m.minimum(m.load(work.staged, j), always), peak)
+        return peak
+
+    @inline
+    def shift_for(peak: Value) -> Value:
         peak = own.peak(peak)
         return m.where(peak > never, peak, nought)
 
     @inline
-    def read_logs(job: Job, logs: Pointer, tangents: Pointer, handle: Any, cell: int) -> Number:
-        """A cell of a vector of logs, as numbers. `handle` is its place, activity and shift."""
+    def read_logs(job: Job, work: Work, tangents: Pointer, handle: Any, cell: int) -> Number:
+        """A cell of the staged logs, as numbers. `handle` is their place, activity and shift."""
         at, active, shift = handle
-        x = own.read(job, logs, at, cell, active, never) - shift
+        x = m.load(work.staged, cell) - shift
         if tangent:
             return numbers.from_log(x, own.read(job, tangents, at, cell, active, nought))
         return numbers.from_log(x)
 
-    return [clear, row_sum, shift_of_logs, read_logs]
+    return [clear, row_sum, peak_of_logs, shift_for, read_logs]
 
 
 def assemble(spec: Spec, m: Namespace) -> Kit:
@@ -95,5 +98,6 @@ def assemble(spec: Spec, m: Namespace) -> Kit:
     layout = {"lanes": lanes, "rows": rows, "models": models}[spec.shape.layout].layout(
         spec, m, numbers
     )
+    layout.extend(*staging.build(spec, m, layout))
     layout.extend(*_places(spec, layout), *_rows_of_numbers(spec, m, numbers, layout))
     return Kit(m, numbers, layout)

@@ -10,12 +10,12 @@ from typing import Any
 from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, same
 from hmrnn_core.kernels.job import Group, Job, Spec
-from hmrnn_core.kernels.workspace import Work
+from hmrnn_core.kernels.workspace import Work, pair_depth
 
 
 def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> Namespace:
     """The lanes layout. `common(pointer, index)` reads an element that all sequences share."""
-    k = spec.shape.cells
+    k, height = spec.shape.cells, spec.shape.pair_rows
     holds_matrix = 3 * k * k <= m.registers  # beside `pairs` and the rest
 
     @inline
@@ -87,11 +87,6 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
         m.scatter(pointer, at, cell, x, active)
 
     @inline
-    def add_each(totals: Pointer, at: Value, offset: int, cell: int, x: Value) -> None:
-        """Add a cell to the vector of states that each sequence has at `offset + at`."""
-        m.scatter_add(totals, at, offset + cell, x)
-
-    @inline
     def add_all(totals: Pointer, offset: int, cell: int, x: Value) -> None:
         """Add a cell, summed over the sequences, to the vector of states at `offset`."""
         m.deposit(totals, offset + cell, x)
@@ -143,9 +138,30 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
                 after, total = numbers.load(work.recent, j), numbers.load(work.pairs, j * k + i)
                 numbers.store(work.pairs, j * k + i, numbers.fma(before, after, total))
 
+    @inline
+    def pair_up_steps(_: Job, work: Work, first: int, depth: int) -> None:
+        """The same for several steps, when only `height` rows of `pairs` fit in the registers."""
+        for top in range(0, k, height):
+            for r in range(height):
+                for j in range(k):
+                    total = numbers.load(work.pairs, j * k + min(top + r, k - 1))
+                    numbers.store(work.registers, r * k + j, total)
+            for d in range(depth):
+                for r in range(height):
+                    before = numbers.load(work.history, (first + d) * k + min(top + r, k - 1))
+                    for j in range(k):
+                        after = numbers.load(work.recent, d * k + j)
+                        total = numbers.fma(before, after, numbers.load(work.registers, r * k + j))
+                        numbers.store(work.registers, r * k + j, total)
+            for r in range(height):
+                for j in range(k):
+                    total = numbers.load(work.registers, r * k + j)
+                    numbers.store(work.pairs, j * k + min(top + r, k - 1), total)
+
     return Namespace(
         *(states, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(prepare, sums, place, sync, add_each, add_all, product, pair_up),
+        *(prepare, sums, place, sync, add_all, product),
+        pair_up=pair_up_steps if pair_depth(spec) > 1 else pair_up,
         cells=states,
         common=common,
         across=same,  # the sum of a number over a cell's states

@@ -36,9 +36,5 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     def add_all(totals: Pointer, offset: int, cell: int, x: Value) -> None:
         m.store(m.view_of(totals, 0), offset + cell, common(totals, offset + cell) + x)
 
-    @inline
-    def add_each(totals: Pointer, at: Value, offset: int, cell: int, x: Value) -> None:
-        add_all(totals, at + offset, cell, x)
-
     own = lanes.layout(spec, m, numbers, common)
-    return own.extend(each, fetch, look_up, post, add_all, add_each)
+    return own.extend(each, fetch, look_up, post, add_all)

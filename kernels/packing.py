@@ -20,9 +20,13 @@ def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool
     """
     codes = np.empty(offsets[-1] + SPARE_CODES, np.int32)
     codes[offsets[-1] :].fill(MISSING_CODE)
-    for n in range(starts.size):
-        start, offset = np.uint64(starts[n]), np.uint64(offsets[n])
-        for t in range(np.uint64(offsets[n + 1] - offsets[n])):
+    first = 0
+    for n in range(starts.size):  # sequences that follow each other are one loop
+        if n + 1 < starts.size and starts[n + 1] - starts[n] == offsets[n + 1] - offsets[n]:
+            continue
+        start, offset = np.uint64(starts[first]), np.uint64(offsets[first])
+        count, first = np.uint64(offsets[n + 1] - offsets[first]), n + 1
+        for t in range(count):
             value = np.float64(values[start + t])
             valid = (value >= -1) & (value <= LARGEST_SYMBOL) & (value == np.floor(value))
             code = np.int32((value if valid else -2.0) + 1.0)
@@ -34,14 +38,17 @@ def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool
 
 
 @compiled
-def form_groups(lengths: Any, order: Any, fill: int, slots: int, slack: int) -> tuple[Any, Any]:
-    """Cut `order`, in which the lengths fall, into groups of up to `fill` segments.
+def form_groups(
+    ids: Any, sequences: Any, firsts: Any, lengths: Any, order: Any, offsets: Any, rule: Any
+) -> tuple[Any, Any, Any, Any]:
+    """Cut segments, whose lengths fall in `order`, into groups of up to `fill` in `slots` places.
 
     A segment does not join a group that is twice as long and `slack` steps longer. Returns the
-    groups (see `job.Group`) and each slot's place in `lengths`, -1 for an unused slot.
+    groups (see `job.Group`), and by slot: the length, 0 if it is unused; whether it opens its
+    sequence; and rows of its id, sequence, first step and place in the codes.
     """
+    fill, slots, slack = rule
     groups = np.empty((order.size // fill + 64, 4), np.int64)
-    places = np.full(groups.shape[0] * slots, -1)
     n_groups = first = size = 0
     while first < order.size:
         longest = shortest = lengths[order[first]]
@@ -50,13 +57,25 @@ def form_groups(lengths: Any, order: Any, fill: int, slots: int, slack: int) -> 
             length = lengths[order[first + members]]
             if longest - length > max(length, slack):
                 break
-            places[n_groups * slots + members] = order[first + members]
             shortest = length
             members += 1
         groups[n_groups, 0], groups[n_groups, 1] = members, size
         groups[n_groups, 2], groups[n_groups, 3] = longest, shortest
         n_groups, first, size = n_groups + 1, first + members, size + members * longest
-    return groups[:n_groups], places[: n_groups * slots]
+    small, wide = (
+        np.empty((2, n_groups * slots), np.int32),
+        np.empty((4, n_groups * slots), np.int64),
+    )
+    first = 0
+    for g in range(n_groups):
+        for member in range(slots):
+            slot, used = g * slots + member, member < groups[g, 0]
+            s = order[first + member * used]
+            small[0, slot], small[1, slot] = lengths[s] * used, firsts[s] == 0
+            wide[0, slot], wide[1, slot], wide[2, slot] = ids[s], sequences[s], firsts[s]
+            wide[3, slot] = offsets[sequences[s]] + firsts[s]
+        first += groups[g, 0]
+    return groups[:n_groups], small[0], small[1], wide
 
 
 @inline
@@ -70,7 +89,10 @@ def interleave(
     codes: Pointer,
     packed: Pointer,
 ) -> None:
-    """Pack the codes of group `index // team`: every `team`th step. `starts` is by slot."""
+    """Pack the codes of group `index // team`: every `team`th step. `starts` is by slot.
+
+    This is for a GPU.
+    """
     g = index // team
     members, target = groups[4 * g], groups[4 * g + 1]
     for t in range(index - g * team, groups[4 * g + 2], team):

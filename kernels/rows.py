@@ -120,10 +120,6 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         m.store(view, cell, m.load(view, cell) + m.wide(x))
 
     @inline
-    def add_each(totals: Pointer, at: Value, offset: int, cell: int, x: Value) -> None:
-        add_all(totals, at + offset, cell, x)
-
-    @inline
     def sums(work: Work) -> tuple[View, View]:
         return work.starts, work.pairs
 
@@ -163,7 +159,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     return Namespace(
         *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(sums, place, m.sync, add_each, add_all, index, product, pair_up, common),
+        *(sums, place, m.sync, add_all, index, product, pair_up, common),
         prepare=nothing,
         across=numbers.across,
         total=m.sum_lanes,

@@ -79,3 +79,34 @@ def verify(links: Any, opens: Any, scores: Any, both_ways: bool, tolerance: floa
             return False
         scores[c] -= math.log(ratio * total)
     return True
+
+
+@inline
+def _share(rows: Any, i: int, j: int, logs: bool) -> float:
+    return math.exp(rows[i, j]) if logs else rows[i, j]
+
+
+@compiled
+def estimate_memory(transition: Any, emission: Any, logs: bool) -> float:
+    """Steps after which a probe has probably forgotten where it started, to `verify`'s tolerance.
+
+    Two states are forgotten as they move to the same one, or as the data tells them apart, at
+    about twice the squared distance between the roots of their emissions. Log-densities are
+    assumed to tell them apart quickly. Of many states, only near neighbours are compared.
+    """
+    k, slowest = len(transition), 1 / 128
+    for i in range(k if emission.shape[1] else 0):
+        for other in range(i + 1, min(i + 2 + 400 // k, k)):
+            rate = 0.0
+            for j in range(k):
+                if rate < slowest:
+                    rate += (
+                        min(_share(transition, i, j, logs), _share(transition, other, j, logs)) / 32
+                    )
+            for c in range(emission.shape[1]):
+                if rate >= slowest:
+                    break
+                a, b = _share(emission, i, c, logs), _share(emission, other, c, logs)
+                rate += 2.0 * (math.sqrt(a) - math.sqrt(b)) ** 2 / 72
+            slowest = min(slowest, rate)
+    return 1.0 / slowest

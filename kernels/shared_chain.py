@@ -85,8 +85,8 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             before = layout.pick(work.history, past * stride, i)
             for j in range(layout.cells(job)):
                 after = numbers.mul(move(job, i, j), numbers.load(work.pulled, row * stride + j))
-                pair = numbers.plain(numbers.mul(before, after))
-                layout.write(job, job.results, at + i * k, j, active, pair)
+                m.store(work.staged, j, numbers.plain(numbers.mul(before, after)))
+            layout.unstage(job, work, job.results, at + i * k, active)
 
     @inline
     def note(

@@ -16,6 +16,10 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
         return base.zero(), base.zero()
 
     @inline
+    def one() -> Number:
+        return base.one(), base.zero()
+
+    @inline
     def add(a: Number, b: Number) -> Number:
         return base.add(a[0], b[0]), base.add(a[1], b[1])
 
@@ -36,8 +40,8 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
         return tidy(mul(h1, emitted))
 
     @inline
-    def carry(h3: Number, h1: Number, emitted: Number) -> Number:
-        return base.carry(h3[0], h1[0], emitted[0]), h3[1]
+    def carry(h3: Number, h1: Number, emitted: Number, source: Number) -> Number:
+        return base.carry(h3[0], h1[0], emitted[0], source[0]), h3[1]
 
     @inline
     def as_move(a: Number) -> Number:
@@ -87,7 +91,7 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
         return base.size(a[0])
 
     return Namespace(
-        *(zero, add, mul, fma, tidy, block, carry, as_move, across, select, log, rescale),
+        *(zero, one, add, mul, fma, tidy, block, carry, as_move, across, select, log, rescale),
         *(reciprocal, from_log, lift, plain, size),
         **paired_memory(base, m.width),
         unit=1.0,

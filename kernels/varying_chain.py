@@ -34,12 +34,16 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             moves_at(job, group, t),
             layout.length(job, group, 0) > t,
         )
-        shift = layout.shift_of_logs(job, job.moves, at, k, active)
+        peak = m.real(never)
+        for i in range(k):
+            peak = m.maximum(layout.peak_of_logs(job, work, job.moves, at + i * k, active), peak)
+        shift = layout.shift_for(peak)
         m.store(work.tallies, MOVE_SHIFT, shift)
         for i in range(k):
+            layout.stage(job, work, job.moves, at + i * k, active, never)
             for j in range(layout.cells(job)):
                 move = layout.read_logs(
-                    job, job.moves, job.moves_tangent, (at + i * k, active, shift), j
+                    job, work, job.moves_tangent, (at + i * k, active, shift), j
                 )
                 numbers.store(work.matrix, i * layout.cells(job) + j, move)
 
@@ -58,18 +62,18 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         return m.load(work.tallies, MOVE_SHIFT)
 
     @inline
-    def find_initial(job: Job, group: Group) -> Any:
+    def find_initial(job: Job, work: Work, group: Group) -> Any:
         at, active = (
             layout.segment(job, group, 0) * layout.states(job),
             layout.length(job, group, 0) > 0,
         )
-        return at, active, layout.shift_of_logs(job, job.initial, at, 1, active)
+        return at, active, layout.shift_for(layout.peak_of_logs(job, work, job.initial, at, active))
 
     @inline
     def begin(job: Job, work: Work, group: Group, _: int) -> Value:
-        handle = find_initial(job, group)
+        handle = find_initial(job, work, group)
         for j in range(layout.cells(job)):
-            h1 = layout.read_logs(job, job.initial, job.initial_tangent, handle, j)
+            h1 = layout.read_logs(job, work, job.initial_tangent, handle, j)
             numbers.store(work.predicted, j, h1)
         return handle[2]
 
@@ -99,9 +103,9 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
     @inline
     def note(job: Job, work: Work, group: Group, _: int, t: int, __: int, ___: Number) -> None:
         if counts and t == 0:
-            handle = find_initial(job, group)
+            handle = find_initial(job, work, group)
             for j in range(layout.cells(job)):
-                h1 = layout.read_logs(job, job.initial, job.initial_tangent, handle, j)
+                h1 = layout.read_logs(job, work, job.initial_tangent, handle, j)
                 count = numbers.plain(numbers.mul(h1, numbers.load(work.pulled, j)))
                 layout.write(job, job.initial_counts, handle[0], j, handle[1], count)
 
@@ -116,8 +120,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             return
         value = numbers.plain(numbers.mul(numbers.load(work.matrix, cell), pair))
         if not summed:
-            active = layout.length(job, group, 0) > t
-            layout.write(job, job.move_counts, moves_at(job, group, t) + i * k, j, active, value)
+            m.store(work.staged, j, value)
             return
         if weighs:
             value = value * m.load(work.tallies, WEIGHT)
@@ -143,6 +146,9 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
                 total = numbers.fma(move, pulled, total)
                 if counts:
                     count(job, work, group, t, totals, i, j, numbers.mul(before, pulled))
+            if counts and not steady and not summed:
+                at = moves_at(job, group, t) + i * layout.states(job)
+                layout.unstage(job, work, job.move_counts, at, layout.length(job, group, 0) > t)
             layout.place(work.message, i, layout.across(total))
         layout.sync()
 
@@ -157,7 +163,8 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
                     total = numbers.mul(
                         numbers.load(work.matrix, cell), numbers.load(work.pairs, cell)
                     )
-                    layout.write(job, job.move_counts, at, j, active, numbers.plain(total))
+                    m.store(work.staged, j, numbers.plain(total))
+                layout.unstage(job, work, job.move_counts, at, active)
 
     return Namespace(
         *(enter, load, begin, log_scale, advance, move_to, note, retreat, leave),

@@ -3,6 +3,7 @@
 A machine may keep any of the first three somewhere faster.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 from hmrnn_core.kernels.jit import Namespace, View, inline
@@ -24,7 +25,7 @@ class Work(NamedTuple):
     """Views of a task's memory, named for what they hold at step t."""
 
     # Near: touched at every step.
-    filtered: View  # tile: the paper's h3, rescaled
+    filtered: View  # tile: the paper's h3, rescaled once `pending` is applied
     predicted: View  # tile: the paper's h1
     message: View  # tile: the derivative of the log-likelihood by `filtered`
     pulled: View  # tile: its derivative by `predicted`. When tracking: the error of `filtered`
@@ -33,6 +34,8 @@ class Work(NamedTuple):
     mass: View  # by row: the sum of `filtered` at the last step
     closing: View  # by row: the sum of filtered * exit at the last step, later its reciprocal
     tallies: View
+    pending: View  # by row: the factor that `filtered` has yet to be rescaled by
+    staged: View  # row of plain values, on its way from or to memory
     palette: View  # for few symbols: a cell of emissions for each state, and one of shifts
     # Square: as large as the transition matrix.
     pairs: View  # the sum of filtered[t - 1, i] * pulled[t, j], laid out as the forward table
@@ -51,8 +54,10 @@ class Work(NamedTuple):
 
 
 def pair_depth(spec: Spec) -> int:
-    """Steps whose transition counts are added at once: one matrix product in the rows layout."""
-    return max(1, 128 // spec.shape.rows) if spec.shape.layout == "rows" else 1
+    """Steps whose transition counts are added at once, as one matrix product."""
+    if spec.shape.layout == "rows":
+        return max(1, 128 // spec.shape.rows)
+    return 16 if spec.shape.block_cells > 1 else 1
 
 
 def keeps_emissions(spec: Spec) -> bool:
@@ -67,6 +72,7 @@ def count_registers(spec: Spec) -> int:
     return spec.parts * max(shape.block_rows, shape.pair_rows) * shape.block_cells
 
 
+@cache
 def sizing(spec: Spec) -> Namespace:
     """Where each view ends within its region, in cells. These also run as plain Python."""
     shape, parts = spec.shape, spec.parts
@@ -93,7 +99,9 @@ def sizing(spec: Spec) -> Namespace:
         closing = starts + 2 * rows * parts
         tallies = closing + rows * N_TALLIES
         states = (tile, 2 * tile, 3 * tile, 4 * tile, starts - row, starts)
-        return states + (closing - rows * parts, closing, tallies, tallies + few * (row + 1))  # noqa: RUF005
+        staged = tallies + rows * parts + pitch(n_cells)
+        last = (tallies, tallies + rows * parts, staged, staged + few * (row + 1))
+        return states + (closing - rows * parts, closing) + last  # noqa: RUF005
 
     @inline
     def square_ends(n_cells: int) -> tuple[int, ...]:
@@ -112,7 +120,7 @@ def sizing(spec: Spec) -> Namespace:
 
     @inline
     def region_ends(n_cells: int, n_codes: int) -> tuple[int, ...]:
-        near = near_ends(n_cells)[9]
+        near = near_ends(n_cells)[11]
         square = near + square_ends(n_cells)[2]
         return near, square, square + tallied * n_codes * n_cells
 
@@ -151,6 +159,8 @@ def carver(spec: Spec, m: Namespace) -> Namespace:
             m.onward(near, n[6]),
             m.onward(near, n[7]),
             m.onward(near, n[8]),
+            m.onward(near, n[9]),
+            m.onward(near, n[10]),
             square,
             m.onward(square, s[0]),
             m.onward(square, s[1]),

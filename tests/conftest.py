@@ -15,7 +15,7 @@ FORCING = {
     "chunks": {
         "SHORTEST_CHUNKED": 2,
         "CHUNK_STEPS": (3, 64),
-        "PROBE_STEPS": (2, 32),
+        "LONGEST_PROBE": 8,
         "IMBALANCE": 0,
     },
     "exact": {"FIRST_TRY": "extended"},

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hmrnn_core.batch import Batch, Codes, batch_of, unpadded_batch
+from hmrnn_core.batch import Batch, Codes, batch_of
 from hmrnn_core.bindings.torch import devices
 from hmrnn_core.bindings.torch.modes import (
     OPERATOR_TAGS,
@@ -17,7 +17,7 @@ from hmrnn_core.bindings.torch.modes import (
 )
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
-from hmrnn_core.observations import as_numbers, lengths_within
+from hmrnn_core.observations import as_numbers, padded_batch
 from hmrnn_core.sequences import Sequences
 
 
@@ -30,9 +30,7 @@ def on_host(given: Any) -> Any:
 
 def batch_for(lengths: Any, n_sequences: int, width: int) -> Batch:
     """The batch of a padded tensor, with `lengths` checked."""
-    if lengths is None:
-        return unpadded_batch(n_sequences, width)
-    return batch_of(lengths_within(on_host(lengths), np.full(n_sequences, width)), width)
+    return padded_batch(on_host(lengths), n_sequences, width)
 
 
 def real_steps(batch: Batch, device: torch.device) -> Tensor:

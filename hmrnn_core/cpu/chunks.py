@@ -25,12 +25,11 @@ SEAM_TOLERANCE = {"float64": 1e-13, "float32": 1e-5}
 
 
 class Chunks(chunks.Chunks):
-    """Calling it sweeps the long sequences, and returns their verdict."""
+    """One way to cut the long sequences, for a chain that forgets in `memory` steps."""
 
-    def __init__(self, plan: Plan, sequences: Array) -> None:
+    def __init__(self, plan: Plan, sequences: Array, memory: int) -> None:
         lengths = plan.batch.lengths[sequences]
-        capacity = strategy.count_lanes(plan.kind, plan.dtype)
-        size, self._reach = strategy.choose_chunks(int(lengths.sum()), capacity)
+        size, self._reach = strategy.choose_chunks(plan.kind, plan.dtype, lengths, memory)
         self._transfers_pay = strategy.transfers_pay(plan.kind, plan.dtype, lengths)
         super().__init__(plan, sequences, size)
         self._opens = self.chunks.firsts == 0
@@ -50,11 +49,13 @@ class Chunks(chunks.Chunks):
         starts = (self.chunks.firsts[~self._opens, None] - [reach, 0]).ravel()
         owners = np.repeat(self.chunks.sequences[~self._opens], 2)
         probes = Segments(np.arange(starts.size), owners, starts, np.full(starts.size, reach))
-        return self.plan.launch(probes, linked=True)
+        return self.plan.launch(probes, ("probes", *self.name, reach))
 
     @cached_property
     def _whole(self) -> Any:
-        return self.plan.launch(Segments.whole(self.plan.batch, self.sequences))
+        return self.plan.launch(
+            Segments.whole(self.plan.batch, self.sequences), ("long", self.sequences.size)
+        )
 
     def _own(self, request: Request, scores: Array, weights: Array | None) -> Request:
         """`request` with scores and counts of its own, which may be thrown away."""
@@ -79,7 +80,7 @@ class Chunks(chunks.Chunks):
         return (done, links) if agreed else None
 
     def __call__(self, request: Request) -> int:
-        guessed = None if self.best else self._guess(request)
+        guessed = self._guess(request) if self._reach else None
         if guessed:
             done, links = guessed
         elif self._transfers_pay:
@@ -97,3 +98,17 @@ class Chunks(chunks.Chunks):
             for total, counts in zip(request.counts, done.counts, strict=True):
                 total += counts
         return int(verdict)
+
+
+class Long:
+    """Calling it sweeps the long sequences, in chunks that suit the parameters, for a verdict."""
+
+    def __init__(self, plan: Plan, sequences: Array) -> None:
+        self._plan, self._sequences = plan, sequences
+        self._cuts: dict[int, Chunks] = {}
+
+    def __call__(self, request: Request) -> int:
+        memory = 0 if self._plan.kind.call == "viterbi" else request.parameters.memory
+        if memory not in self._cuts:
+            self._cuts[memory] = Chunks(self._plan, self._sequences, memory)
+        return self._cuts[memory](request)

@@ -7,7 +7,7 @@ import numpy as np
 from hmrnn_core import plan
 from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.cpu import strategy
-from hmrnn_core.cpu.chunks import Chunks
+from hmrnn_core.cpu.chunks import Long
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.kernels.arithmetic import FLOOR
@@ -18,15 +18,18 @@ from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
 
 CountArrays = tuple[Array, Array, Array]
-_NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
+_new_tuple = tuple.__new__  # in half the time of a named tuple's constructor
+NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 class Plan(plan.Plan):
-    def find_long(self, lengths: Array) -> Array:
+    def find_long(self, lengths: Array) -> Array | None:
+        if self.batch.longest < strategy.SHORTEST_CHUNKED:
+            return None
         return strategy.find_long(self.kind, self.dtype, lengths)
 
-    def in_chunks(self, sequences: Array) -> Chunks:
-        return Chunks(self, sequences)
+    def in_chunks(self, sequences: Array) -> Long:
+        return Long(self, sequences)
 
     def choose(self, lengths: Array) -> tuple[Shape, Source, int, int]:
         return strategy.choose(self.kind, self.dtype, lengths)
@@ -35,11 +38,15 @@ class Plan(plan.Plan):
         return Launch(self, spec, schedule)
 
 
-class ModelsPlan(Plan):
-    """A sweep of whole sequences under several models at once, for `kernels.fitting.loop`."""
+class WholePlan(Plan):
+    """One that cuts no sequence."""
 
-    def find_long(self, lengths: Array) -> Array:
-        return np.zeros(lengths.size, bool)
+    def find_long(self, lengths: Array) -> None:
+        return None
+
+
+class ModelsPlan(WholePlan):
+    """A sweep under several models at once, for `kernels.fitting.loop`."""
 
     def choose(self, lengths: Array) -> tuple[Shape, Source, int, int]:
         shape = Shape("models", strategy.count_models(), rows=1, cells=self.kind.model.n_states)
@@ -79,14 +86,17 @@ def run(
     arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY
     kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
     fast = Plan.of(batch, kind)
-    scores, counts, shapes = np.zeros(batch.size), _NO_COUNTS, fast.count_shapes
+    scores, counts, shapes = np.zeros(batch.size), NO_COUNTS, fast.count_shapes
     if shapes:
         counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])
-    request = Request(shared, codes, scores, counts, weights.shares if weights else None, arrays)
+    shares = weights.shares if weights else None
+    request = _new_tuple(Request, (shared, codes, scores, counts, shares, arrays, None))
     verdict = 0
     for part in fast.parts:
         verdict |= part(request)
     if verdict & DOUBTFUL and arithmetic == "scaled":
+        if call == "score":  # its bound is the looser one
+            return run("certify", parameters, batch, codes, None, arrays)
         exact = Plan(
             batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
         )

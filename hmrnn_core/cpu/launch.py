@@ -7,9 +7,9 @@ import numpy as np
 from hmrnn_core.batch import Codes, check_fits
 from hmrnn_core.cpu import strategy
 from hmrnn_core.kernels import packing
-from hmrnn_core.kernels.cpu import launch, threads
-from hmrnn_core.kernels.cpu.compile import for_each, sweep_address
-from hmrnn_core.kernels.job import Arrays, Job, Spec
+from hmrnn_core.kernels.cpu import interleaving, launch, threads
+from hmrnn_core.kernels.cpu.compile import sweep_address
+from hmrnn_core.kernels.job import MISSING_CODE, Arrays, Job, Spec
 from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
@@ -28,9 +28,10 @@ def interleave(flat: Array, schedule: Schedule) -> Array:
     """The codes as `schedule` reads them."""
     if not schedule.packed_size:
         return flat
-    packed = np.zeros(schedule.packed_size, np.int32)
+    packed = np.empty(schedule.packed_size, np.int32)
+    packed[-packing.SPARE_CODES :] = MISSING_CODE
     given = schedule.slots, schedule.groups, schedule.starts, schedule.lengths
-    for_each(packing.interleave, len(schedule.groups), 1, *given, flat, packed)
+    interleaving.interleave(*given, flat, packed)
     return packed
 
 
@@ -46,7 +47,7 @@ class Launch:
         self._schedule, self.format = schedule, format_for(spec, sizes)
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
-        self._fixed = schedule.arrays(tasks, plan.batch.room(spec.call))
+        self._fixed = schedule.arrays(tasks, plan.batch, spec.call)
         rest = [0] * (len(Job._fields) - _GIVEN.start)
         extras = sweep_address(spec), n_tasks, sizes.n_cells * spec.shape.span
         self.frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hmrnn_core.kernels import seams
 from hmrnn_core.kernels.cpu.compile import table_builder
 from hmrnn_core.kernels.tables import Format, count_elements
 from hmrnn_core.plan import Model
@@ -36,6 +37,12 @@ class Parameters:
         if self.logs:
             return largest - least
         return math.log(largest) - math.log(least) if least > 0 else np.inf
+
+    @cached_property
+    def memory(self) -> int:
+        """About how many steps the chain takes to forget its state, as a power of two."""
+        steps = seams.estimate_memory(self.transition, self.emission, self.logs)
+        return 1 << math.ceil(math.log2(min(max(steps, 128), 2**24)))
 
     def tables(self, form: Format) -> int:
         """The address of the tables."""

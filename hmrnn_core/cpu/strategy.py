@@ -11,13 +11,16 @@ from hmrnn_core.results import Array
 
 FIRST_TRY: Arithmetic = "scaled"
 MOST_STATES_IN_LANES = 8  # half as many when all lanes but one would be idle
+# By register size and K: the rows of transition counts that are summed at once, if not all can be.
+PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
 # Work is steps * (K + 2) ** 2. This much takes about 10 us, which repays waking a thread.
 WORK_PER_THREAD = 200_000
-# Chunks: the shortest sequence that repays them, their least and most steps, and a probe's.
+# Chunks: the shortest sequence that repays them, and their least and most steps.
 SHORTEST_CHUNKED = 2048
 IMBALANCE = 1.5  # a sequence is chunked when it is this many times a lane's fair share
 CHUNK_STEPS = (512, 4096)
-PROBE_STEPS = (128, 256)
+LONGEST_PROBE = 2**24
+STEPS_PER_PROBE = 8
 # The history of a window should stay in the cache, but recomputing it costs a third of a pass.
 WINDOW_BYTES = 2**23
 
@@ -34,6 +37,9 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     if kind.arithmetic == "extended":  # bound by arithmetic, so blocks would gain nothing
         return Shape("rows", width, rows=1, cells=0)
     if n_states <= MOST_STATES_IN_LANES // (2 if per_thread < 2 else 1):
+        height = PAIR_ROWS[register_bytes()].get(n_states)
+        if height and kind.call == "counts" and kind.model.chain == "shared":
+            return Shape("lanes", width, 1, n_states, block_cells=n_states, pair_rows=height)
         return Shape("lanes", width, rows=1, cells=n_states)
     if kind.model.chain != "shared":
         return Shape("rows", width, rows=1, cells=0)
@@ -85,16 +91,28 @@ def find_long(kind: Kind, dtype: str, lengths: Array) -> Array:
     """Which sequences would still be running long after the others have ended."""
     share = lengths.sum() / count_lanes(kind, dtype)
     long = lengths >= max(SHORTEST_CHUNKED, IMBALANCE * share)
-    if kind.call == "viterbi" and long.any():  # there is no guessing its seams
+    if kind.call == "viterbi" and long.any():
         return long & transfers_pay(kind, dtype, lengths[long])
     return long & (kind.call != "track")  # its bound on the error does not cross seams
 
 
-def choose_chunks(n_steps: int, capacity: int) -> tuple[int, int]:
-    """Steps in a chunk and in a probe, so that the chunks fill `capacity` lanes evenly."""
-    rounds = -(-n_steps // (capacity * CHUNK_STEPS[1]))
-    chunk = max(CHUNK_STEPS[0], -(-n_steps // (capacity * rounds)))
-    return chunk, min(max(chunk // 4, PROBE_STEPS[0]), PROBE_STEPS[1])
+def choose_chunks(kind: Kind, dtype: str, lengths: Array, memory: int) -> tuple[int, int]:
+    """Steps in a chunk, so that chunks fill the lanes evenly; and in a probe, or 0 for none."""
+    n_steps, capacity = int(lengths.sum()), count_lanes(kind, dtype)
+
+    def fit_evenly(least: int, most: int) -> int:
+        rounds = -(-n_steps // (capacity * most))
+        return max(least, -(-n_steps // (capacity * rounds)))
+
+    if kind.call == "viterbi":  # there is no guessing its seams
+        return fit_evenly(*CHUNK_STEPS), 0
+    reach = min(memory, LONGEST_PROBE)
+    chunk = fit_evenly(max(CHUNK_STEPS[0], reach), max(CHUNK_STEPS[1], STEPS_PER_PROBE * reach))
+    # Each probe costs a pass, and each of the K sweeps for transfer matrices a third of one.
+    hopeless = 2 * chunk > lengths.max() or 6 * reach > kind.model.n_states * chunk
+    if hopeless and reach > CHUNK_STEPS[0] // 2 > 1:
+        return fit_evenly(*CHUNK_STEPS), 0
+    return chunk, max(reach, min(chunk // 8, 256, LONGEST_PROBE))  # a margin, where it is cheap
 
 
 def transfers_pay(kind: Kind, dtype: str, lengths: Array) -> bool:

@@ -35,7 +35,7 @@ class Launch:
         tasks = schedule.divide(n_tasks, shape.slots)
         self._n_tasks, self._format = len(tasks) - 1, format_for(spec, sizes)
         self._fixed = [
-            gpu.upload(self._device, a) for a in schedule.arrays(tasks, plan.batch.room(spec.call))
+            gpu.upload(self._device, a) for a in schedule.arrays(tasks, plan.batch, spec.call)
         ]
         self._fields = (*sizes, *map(gpu.pointer, self._fixed))
         self._n_rows = plan.count_rows

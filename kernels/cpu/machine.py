@@ -6,7 +6,8 @@
     lane(), sum_lanes(x), max_lanes(x), uniform(x)    across the lanes
     view_of(pointer, offset), onward(view, cells)     address memory in cells
     load, store, load_where, store_where, element     move cells, or one element to all lanes
-    gather, scatter, scatter_add, deposit, permute    address memory lane by lane
+    gather, scatter, deposit, permute                 address memory lane by lane
+    rows_of(k)                                        the same for rows of k elements; not on a GPU
     put(pointer, index, x)                            store what every lane agrees on
     sync()                                            let each lane see the others' stores
 
@@ -19,7 +20,7 @@ from functools import cache
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels.cpu import lanewise, memory, vector
+from hmrnn_core.kernels.cpu import lanewise, memory, transposes, vector
 from hmrnn_core.kernels.cpu.lanewise import reinterpret
 from hmrnn_core.kernels.cpu.vector import Vector
 from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, add, inline, mul
@@ -109,7 +110,7 @@ def machine(dtype: str, width: int) -> Namespace:
         *(add, mul, onward, element, deposit, put, sync, *_elementary(dtype)),
         *(lanewise.fma, lanewise.where, lanewise.minimum, lanewise.maximum, lanewise.nearest),
         *(lanewise.absolute, lanewise.sum_lanes, lanewise.max_lanes, lanewise.permute),
-        *(memory.gather, memory.scatter, memory.scatter_add),
+        *(memory.gather, memory.scatter, transposes.rows_of),
         **memory.contiguous(width),
         dtype=dtype,
         registers=register_bytes() // 2,

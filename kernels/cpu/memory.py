@@ -19,7 +19,7 @@ def _address(builder: Any, pointer: Any, index: Any, vector: Vector) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), vector.llvm.as_pointer())
 
 
-def _lane_addresses(builder: Any, base: Any, indices: Any, offset: Any) -> list[Any]:
+def lane_addresses(builder: Any, base: Any, indices: Any, offset: Any) -> list[Any]:
     pointer, lanes = builder.gep(base, [offset]), range(indices.type.count)
     return [builder.gep(pointer, [builder.extract_element(indices, I32(lane))]) for lane in lanes]
 
@@ -41,7 +41,7 @@ def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any
 
     def emit(builder: Any, base: Any, indices: Any, at: Any) -> Any:
         result = vector.llvm(ir.Undefined)
-        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
+        for lane, address in enumerate(lane_addresses(builder, base, indices, at)):
             result = builder.insert_element(result, builder.load(address), I32(lane))
         return result
 
@@ -58,23 +58,9 @@ def scatter(
     def emit(builder: Any, base: Any, indices: Any, at: Any, value: Any, chosen: Any) -> None:
         value = convert(builder, value, x, vector)
         spare = cgutils.alloca_once(builder, vector.element)  # a store there beats a branch
-        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
+        for lane, address in enumerate(lane_addresses(builder, base, indices, at)):
             target = builder.select(builder.extract_element(chosen, I32(lane)), address, spare)
             builder.store(builder.extract_element(value, I32(lane)), target)
-
-    return types.none, emit
-
-
-@primitive
-def scatter_add(pointer: types.CPointer, index: Vector, offset: types.Integer, x: Vector) -> Any:
-    """`pointer[offset + index] += x`, lane after lane, so indices may repeat."""
-    vector = Vector(pointer.dtype, index.width)
-
-    def emit(builder: Any, base: Any, indices: Any, at: Any, value: Any) -> None:
-        value = convert(builder, value, x, vector)
-        for lane, address in enumerate(_lane_addresses(builder, base, indices, at)):
-            term = builder.extract_element(value, I32(lane))
-            builder.store(builder.fadd(builder.load(address), term), address)
 
     return types.none, emit
 
