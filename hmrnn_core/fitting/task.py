@@ -7,6 +7,7 @@ import numpy as np
 
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
+from hmrnn_core.columns import _sorted
 from hmrnn_core.distributions import without_underflow
 from hmrnn_core.fitting.census import Census
 from hmrnn_core.fitting.options import check_tolerance
@@ -45,12 +46,20 @@ def _read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | N
     return start.n_states, start.n_symbols
 
 
-def _unite(shares: Sequence[Labels | None], n_symbols: int | None) -> Labels | None:
-    """The labels of all of a team's shares of the data."""
-    distinct = list(dict.fromkeys(labels for labels in shares if labels))
-    if not distinct:
+def _unite(shares: Sequence[Labels | None], sizes: Sequence[int], n_symbols: Any) -> Labels | None:
+    """The labels of all of a team's shares of the data, which have `sizes` symbols."""
+    named = [labels for labels in shares if labels]
+    if not named:
         return None
-    united = distinct[0] if len(distinct) == 1 else tuple(sorted(set().union(*distinct)))
+    for rank, (labels, size) in enumerate(zip(shares, sizes, strict=True)):
+        if size and not labels:
+            raise ValueError(
+                f"the data has labels on rank {shares.index(named[0])}, but plain numbers on rank "
+                f"{rank}; give the values one type on all ranks"
+            )
+    united, everything = max(named, key=len), set().union(*named)
+    if len(everything) > len(united):
+        united = tuple(_sorted(everything))
     if n_symbols not in (None, len(united)):
         raise ValueError(
             f"n_symbols is {n_symbols}, but the data has {len(united)} labels; leave it out, and "
@@ -95,7 +104,7 @@ class Task:
         )
         self._reorders = not any(known)
         with team.together():
-            self._labels = start.labels if start else _unite(labels, n_symbols)
+            self._labels = start.labels if start else _unite(labels, sizes, n_symbols)
             n_symbols = n_symbols or (len(self._labels) if self._labels else max(1, *sizes))
             if self._labels and not start:
                 data = Alphabet(self._labels, n_symbols).read(data, None)
@@ -107,7 +116,7 @@ class Task:
             if known_states is not None:
                 swept = with_known_states(data, known_states, k, n_symbols)
             self.problem = Problem(self.space, swept, device, team)
-        rng = team.agree(rng, self._settings())
+        team.agree(self._settings() | {"a tolerance": [x is None for x in given.values()]})
         self.census = Census(data, n_symbols, team)
         informed = start is not None or any(known)
         if not (self.census.n_observations or (informed and self.census.n_steps)):
@@ -120,13 +129,14 @@ class Task:
 
     def _settings(self) -> dict[str, Any]:
         """What the members of a team must have in common."""
-        space, stopping = self.space, [self._max_iter, *self._tols]
+        space = self.space
         return {
             "n_states or n_symbols": (space.n_states, space.n_symbols),
             "start": space.start,
+            "start's labels or dtype": (self._labels, self.start and self.start.dtype),
             "zeros, frozen or pseudocounts": space.terms,
             "restarts": self.restarts,
-            "max_iter or a tolerance": stopping,
+            "max_iter or a tolerance": (self._max_iter, *self._tols),
         }
 
     def race(self, method: str) -> Race:
