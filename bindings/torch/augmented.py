@@ -119,7 +119,8 @@ class AugmentedHMRNN(nn.Module):
             *self.log_parameters(covariates), observations, lengths=lengths
         )
         if isinstance(predicted, list):
-            predicted = pad_sequence(predicted, batch_first=True)
+            none = scores.new_zeros(0, 0, self.chain.n_states)
+            predicted = pad_sequence(predicted, batch_first=True) if predicted else none
         real = predicted.sum(-1) > 0  # padding is 0, and an impossible sequence NaN
         impaired = predicted[..., self.head_state].where(real, 0)
         return scores, self.head_intercept + self.head_slope * impaired, real
@@ -146,7 +147,9 @@ class AugmentedHMRNN(nn.Module):
             scores = functions.log_likelihood(
                 *self.log_parameters(covariates), observations, lengths=lengths
             )
-            return Losses(-scores, torch.zeros_like(scores))
+            # DistributedDataParallel waits for a gradient of every parameter, so the head gets 0.
+            unused = 0 * (self.head_intercept + self.head_slope)
+            return Losses(-scores, torch.zeros_like(scores) + unused)
         if not isinstance(outcomes, Tensor):
             raise TypeError(f"outcomes is a {type(outcomes).__name__}; give an (N, T) tensor")
         scores, logits, real = self._head(observations, covariates, lengths)

@@ -1,10 +1,13 @@
-"""`fit` over a process group: each rank keeps its own sequences, and only counts are sent."""
+"""`fit` over a process group: each rank keeps its own sequences, and sends only their counts.
+
+Rank 0 alone searches, and sends out each model to be counted. Ranks that each took the same steps
+would drift apart: CPUs differ in their last bits, and quasi-Newton steps magnify that every pass.
+"""
 
 import hashlib
 import inspect
-import pickle
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,21 +21,35 @@ from hmrnn_core.fitting.team import Team
 from hmrnn_core.inference import ImpossibleSequenceError
 from hmrnn_core.results import Array
 
-# An error reaches the other ranks as the first of these that it is.
-_KINDS = (ImpossibleSequenceError, ValueError, TypeError, MemoryError, Exception)
+# An error is raised on all ranks as the first of these that it is, or else as a RuntimeError.
+_KINDS = (ImpossibleSequenceError, ValueError, TypeError, MemoryError)
+
+
+def _digest(value: Any) -> bytes:
+    # Adding 0 makes -0.0 the same as 0.0.
+    content = (value + 0.0).tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+    return hashlib.sha256(content).digest()
+
+
+def _portable(error: Exception) -> tuple[type[Exception], str]:
+    kind = next((kind for kind in _KINDS if isinstance(error, kind)), None)
+    return (kind, str(error)) if kind else (RuntimeError, repr(error))
 
 
 class Group(Team):
+    """The ranks of a process group."""
+
     def __init__(self, group: Any) -> None:
         if not dist.is_initialized():
             raise RuntimeError("there is no process group; call init_process_group first")
         self._group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
         if self.rank < 0:
-            raise ValueError("this process is not in group; call fit on its members only")
-        self._device = "cuda" if dist.get_backend(group) == "nccl" else "cpu"
+            raise ValueError("this process is not in group; make this call on its members only")
+        self._device = "cpu" if "cpu:" in dist.get_backend_config(group) else "cuda"
+        self._led_size = 0  # of the model, while the others wait for this rank's orders
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"rank": self.rank, "size": self.size}
+        return {"rank": self.rank, "size": self.size, "_led_size": 0}
 
     def _own_group(self) -> Any:
         if not hasattr(self, "_group"):
@@ -49,41 +66,23 @@ class Group(Team):
         return total.cpu().numpy()
 
     def add_up_results(self, work: Callable[[], Array], size: int) -> Array:
-        own, failure = np.zeros(size + 1), None
+        own, failure = np.zeros(1 + size), None
         try:
             own[1:] = work()
         except Exception as error:
-            own[0], failure = 1, error
+            failure = error
+        return self._add_up_unless(failure, own)
+
+    def _add_up_unless(self, failure: Exception | None, own: Array) -> Array:
+        """The sum of `own[1:]`. Its first entry carries whether any rank has a `failure`."""
+        own[0] = failure is not None
         total = self.add_up(own)
         if total[0]:
-            self._raise_on_all(failure)
+            self._led_size = 0  # the others stop following, as they raise too
+            reports = self.gather(None if failure is None else _portable(failure))
+            rank, (kind, message) = next(pair for pair in enumerate(reports) if pair[1])
+            raise kind(f"on rank {rank}, {message}") from failure
         return total[1:]
-
-    def gather(self, value: Any) -> list[Any]:
-        values: list[Any] = [None] * self.size
-        dist.all_gather_object(values, value, self._own_group())
-        return values
-
-    def agree(self, rng: np.random.Generator, settings: dict[str, Any]) -> np.random.Generator:
-        digests = {
-            name: hashlib.sha256(pickle.dumps(np.array(value).tolist())).digest()
-            for name, value in settings.items()
-        }
-        (first, first_rng), *others = self.gather((digests, rng))
-        for rank, (other, _) in enumerate(others, 1):
-            for name in first:
-                if other[name] != first[name]:
-                    raise ValueError(
-                        f"{name} differs between ranks 0 and {rank}; give all the same"
-                    )
-        return rng if self.rank == 0 else first_rng
-
-    def _raise_on_all(self, failure: Exception | None) -> None:
-        kind = next((kind for kind in _KINDS if isinstance(failure, kind)), None)
-        for rank, (found, message) in enumerate(self.gather((kind, str(failure)))):
-            if found:
-                kind = RuntimeError if found is Exception else found
-                raise kind(f"on rank {rank}, {message}") from failure
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -92,7 +91,70 @@ class Group(Team):
             yield
         except Exception as error:
             failure = error
-        self._raise_on_all(failure)
+        self._add_up_unless(failure, np.zeros(1))
+
+    def gather(self, value: Any) -> list[Any]:
+        values: list[Any] = [None] * self.size
+        dist.all_gather_object(values, value, self._own_group())
+        return values
+
+    def agree(self, settings: dict[str, Any]) -> None:
+        first, *others = self.gather({name: _digest(value) for name, value in settings.items()})
+        for rank, other in enumerate(others, 1):
+            for name in first:
+                if other[name] != first[name]:
+                    raise ValueError(
+                        f"{name} differs between ranks 0 and {rank}; give every rank the same"
+                    )
+
+    def from_leader(self, value: Any = None) -> Any:
+        """Rank 0's `value`."""
+        values = [value]
+        dist.broadcast_object_list(values, group=self._group, group_src=0)
+        return values[0]
+
+    def _order(self, size: int, call: str | None = None, arrays: Any = ()) -> tuple[Any, Any]:
+        """Rank 0's `call` and its arguments. The usual one takes a single message."""
+        order = np.r_[1.0, arrays[0]] if call == "evaluate" else np.zeros(1 + size)
+        sent = torch.tensor(order, device=self._device)
+        dist.broadcast(sent, group=self._group, group_src=0)
+        order = sent.cpu().numpy()
+        return ("evaluate", (order[1:],)) if order[0] else self.from_leader((call, arrays))
+
+    def summon(self, call: str, *arrays: Array) -> None:
+        if self._led_size:
+            self._order(self._led_size, call, arrays)
+
+    @contextmanager
+    def leading(self, size: int) -> Iterator[None]:
+        """A block of rank 0's, in which the others `follow`, for models of `size` entries."""
+        self._led_size, failure = size, None
+        try:
+            yield
+        except Exception as error:
+            if not self._led_size:  # it is raised on all already
+                raise
+            failure = error
+        finally:
+            self._led_size = 0
+        self._order(size)
+        self._add_up_unless(failure, np.zeros(1))
+
+    def follow(self, size: int, *calls: Callable[..., Any]) -> None:
+        """Make those of `calls` that rank 0 names, until its block ends."""
+        named = {call.__name__: call for call in calls}
+        while (order := self._order(size))[0]:
+            named[order[0]](*order[1])
+        self._add_up_unless(None, np.zeros(1))
+
+
+def together(group: Any = None) -> AbstractContextManager[None]:
+    """A block that every rank in `group` enters. If it raises on one, it raises on all.
+
+    The ranks learn of it as they leave the block, so it must not wait for them after a point where
+    it can raise: put a `DistributedDataParallel` forward inside it, and backward after it.
+    """
+    return Group(group).together()
 
 
 def fit(
@@ -106,8 +168,9 @@ def fit(
     """`hmrnn_core.fit` on the sequences of all the ranks in `group`, by default the world.
 
     Every rank calls it with its own `data`, which may be empty, and with the same options, apart
-    from `lengths`, `known_states` and `device`. Rank 0's `seed` counts. All get the same fit, and
-    all must call its `standard_errors` or `summary` together. Bad input on one raises on all.
+    from `lengths`, `known_states` and `device`. Rank 0's `seed` and `progress` count. All get the
+    same fit, and all must call its `standard_errors` or `summary` together. Bad input on one rank
+    raises on all.
     """
     team = Group(group)
     with team.together():  # a misspelt option, too
@@ -115,5 +178,12 @@ def fit(
     task = Task(data, team, **options)
     with team.together():
         race = task.race(method)
-    team.agree(np.random.default_rng(0), {"method": method})
-    return search(task, race, progress if team.rank == 0 else False)
+    team.agree({"method": str(method)})
+    problem, size = task.problem, task.space.size
+    if team.rank > 0:
+        team.follow(size, problem.evaluate, problem.refuse, task.census.count_windows)
+        return Fit(**team.from_leader(), _problem=problem)
+    with team.leading(size):
+        found = search(task, race, progress)
+    team.from_leader({name: value for name, value in vars(found).items() if name != "_problem"})
+    return found

@@ -28,6 +28,7 @@ class Census:
 
     def count_windows(self, centres: Array, widths: Array) -> Array:
         """The symbols' counts in the stretch around each centre."""
+        self._team.summon("count_windows", centres, widths)
         flat, offsets = self._data._codes.flat, self._data._batch.offsets
         own = count_windows(flat, offsets, centres - self._first, widths, self.symbols.size)
         return self._team.add_up(own)

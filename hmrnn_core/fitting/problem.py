@@ -6,7 +6,7 @@ import numpy as np
 
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.fitting.preparation import without_repeats
+from hmrnn_core.fitting.preparation import reweighted, without_repeats
 from hmrnn_core.fitting.space import Space, flatten
 from hmrnn_core.fitting.team import Team
 from hmrnn_core.inference import Engine, infer
@@ -32,6 +32,8 @@ class Problem:
 
     def __init__(self, space: Space, given: Sequences, device: Any, team: Team) -> None:
         self.space, self.team, self.engine = space, team, engine_on(device)
+        if not len(given):  # an empty share must not pass for one whose weights are 1
+            given = reweighted(given, np.zeros(0))
         self.given, self.data = given, without_repeats(given)
 
     def _infer(self, model: Array, data: Sequences, strict: bool) -> Any:
@@ -46,10 +48,12 @@ class Problem:
 
     def evaluate(self, model: Array) -> tuple[float, Array]:
         """The weighted log-likelihood, and the counts."""
+        self.team.summon("evaluate", model)
         summed = self.team.add_up_results(lambda: self._evaluate_own(model), 1 + model.size)
         return float(summed[0]), summed[1:]
 
     def refuse(self, model: Array) -> None:
         """Raise the error that says where the data is impossible under `model`."""
+        self.team.summon("refuse", model)
         with self.team.together():
             self._infer(model, self.given, True)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
-
 from hmrnn_core.results import Array
 
 
 class Team:
-    """One process alone. In a team of several, each holds some sequences and makes every call."""
+    """One process alone. In a team of several, each holds some sequences and makes every call.
+
+    The search is the first member's alone: whatever it asks of the data must `summon` the others.
+    """
 
     rank, size = 0, 1
 
@@ -19,16 +20,18 @@ class Team:
         return array
 
     def add_up_results(self, work: Callable[[], Array], size: int) -> Array:
-        """`add_up` what `work` returns, a vector of `size`. If it raises for one, it does for all."""
+        """`add_up` what `work` returns, a vector of `size`. An error for one is one for all."""
         return work()
 
     def gather(self, value: Any) -> list[Any]:
         """Every member's `value`, by rank."""
         return [value]
 
-    def agree(self, rng: np.random.Generator, settings: dict[str, Any]) -> np.random.Generator:
-        """One generator for all. Raises if the members' `settings` differ."""
-        return rng
+    def agree(self, settings: dict[str, Any]) -> None:
+        """Raise if the members' `settings` differ."""
+
+    def summon(self, call: str, *arrays: Array) -> None:
+        """If this member is searching on behalf of the others, have them make this call too."""
 
     def together(self) -> AbstractContextManager[None]:
         """A block of a member's own work: if it raises for one, it raises for all."""
