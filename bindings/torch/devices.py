@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.batch import Batch, Codes, Weights
-from hmrnn_core.cpu import engine, parameters
+from hmrnn_core.cpu import engine, parameters, strategy
 from hmrnn_core.distributions import first_entry
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.job import Arrays, Call
@@ -57,6 +57,13 @@ def _explain(n: int, length: int, arrays: Arrays) -> None:
 class Cpu:
     checks = True  # whether bad values can be reported
 
+    def __init__(self) -> None:
+        self._uneven: set[Model] = set()  # models whose last upstream weights were not all alike
+
+    def counts_pay(self, job: Job) -> bool:
+        """Whether forward should count, for backward to scale. Either way gives the same bits."""
+        return job[0].model not in self._uneven or job[1].longest >= strategy.SHORTEST_CHUNKED
+
     def keep(self, owner: Any) -> None:
         """Keep `owner`'s memory for as long as queued work may read it. None is queued here."""
 
@@ -90,10 +97,14 @@ class Cpu:
         return torch.from_numpy(scores), tuple(map(torch.from_numpy, counts)), finite
 
     def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
-        """The counts of `job` under `weights`, given those under weights of 1."""
+        """The counts of `job` under `weights`, given those under weights of 1 or None."""
         values = weights.numpy(force=True)
         if not are_alike(values):
+            self._uneven.add(job[0].model)
             return self.run("counts", job, weights, arrays)[1]
+        if counts is None:
+            self._uneven.discard(job[0].model)
+            counts = self.run("counts", job, None, arrays)[1]
         return (
             counts if values.size == 0 or values[0] == 1 else [c * float(values[0]) for c in counts]
         )
@@ -115,6 +126,9 @@ class Cuda:
     @property
     def checks(self) -> bool:
         return not self._gpu.is_capturing()
+
+    def counts_pay(self, _: Job) -> bool:
+        return True
 
     def keep(self, owner: Any) -> None:
         self._gpu.keep_if_captured(owner)

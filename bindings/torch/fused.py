@@ -1,6 +1,7 @@
 """The log-likelihood in eager mode: the usual training step, in one pass.
 
-Forward runs the forward-backward kernel, so backward usually only scales its counts.
+Forward runs the forward-backward kernel, so backward usually only scales its counts. Where
+the last backward had a different weight for each sequence, counting waits for those weights.
 """
 
 from typing import Any
@@ -18,7 +19,7 @@ from hmrnn_core.kernels.job import MISSING_CODE, Arrays
 from hmrnn_core.sequences import Sequences
 
 
-def _keep(ctx: Any, outcome: devices.Outcome, dtype: torch.dtype) -> Tensor:
+def _keep(ctx: Any, outcome: tuple[Tensor, Any, bool], dtype: torch.dtype) -> Tensor:
     scores, ctx.counts, finite = outcome
     ctx.scores = None if finite else scores.clone()
     return scores.to(dtype)
@@ -79,8 +80,10 @@ class LogLikelihood(torch.autograd.Function):
         ctx.save_for_backward(*inputs)
         engine = devices.engine_for(inputs[0].device)
         ctx.job = engine.share(*inputs), *data
-        outcome = engine.run("counts" if recorded else "score", ctx.job, None, None)
-        return _keep(ctx, outcome, inputs[0].dtype)
+        if recorded and engine.counts_pay(ctx.job):
+            return _keep(ctx, engine.run("counts", ctx.job, None, None), inputs[0].dtype)
+        scores, _, finite = engine.run("score", ctx.job, None, None)
+        return _keep(ctx, (scores, None, finite), inputs[0].dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Any:

@@ -101,7 +101,7 @@ class Driver:
         compiled, n_sweeps = self._choose(due.size), max(SLICE_WORK // (self._work + 10**5), 1)
         if compiled is None:
             r = int(due[0])
-            for _ in range(min(n_sweeps if self._problem.team.size == 1 else 1, until - passes[r])):
+            for _ in range(min(n_sweeps, until - passes[r])):
                 if status[r] == RUNNING:
                     self._take_pass(state, r)
             return
