@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.adapters import numba_loop
 from bench.adapters.interface import Answer
-from bench.workloads import Problem
+from bench.workloads import Problem, upstream_weights
 
 PARTS = ("log-likelihood", "initial counts", "transition counts", "emission counts")
 
@@ -20,16 +20,21 @@ class WrongAnswerError(Exception):
     """A pass disagrees with the reference."""
 
 
-def reference(problem: Problem) -> Answer:
+def reference(problem: Problem, weighted: bool = False) -> Answer:
     """The plain loop's answer, computed in float64 on the parameters as given."""
     initial, transition, emission = (p.astype(np.float64) for p in problem.parameters)
-    return numba_loop.serial_pass(initial, transition, emission, problem.observations)
+    n_sequences, n_steps = problem.observations.shape
+    symbols, lengths = problem.observations.ravel(), np.full(n_sequences, n_steps)
+    weights = upstream_weights(n_sequences) if weighted else np.ones(n_sequences)
+    return numba_loop.sweep(initial, transition, emission, symbols, lengths, weights, lengths[:0])[
+        0
+    ]
 
 
 def check(answer: Answer, expected: Answer, dtype: str) -> float:
     """Return the largest relative error, or raise if it is beyond the dtype's tolerance."""
     log_likelihood, *counts = answer
-    return check_parts(PARTS, (_on_host(log_likelihood).sum(), *counts), expected, dtype)
+    return check_parts(PARTS, (on_host(log_likelihood).sum(), *counts), expected, dtype)
 
 
 def check_parts(
@@ -37,7 +42,7 @@ def check_parts(
 ) -> float:
     """As `check`, for any named arrays."""
     worst = 0.0
-    for name, got, want in zip(names, map(_on_host, parts), map(_on_host, expected), strict=True):
+    for name, got, want in zip(names, map(on_host, parts), map(on_host, expected), strict=True):
         if got.shape != want.shape:
             raise WrongAnswerError(f"{name}: shape {got.shape}, expected {want.shape}")
         error = float(np.abs(got - want).max() / max(np.abs(want).max(), 1.0))
@@ -47,5 +52,5 @@ def check_parts(
     return worst
 
 
-def _on_host(part: Any) -> np.ndarray:
+def on_host(part: Any) -> np.ndarray:
     return np.asarray(part.detach().cpu() if hasattr(part, "detach") else part, dtype=np.float64)

@@ -2,12 +2,13 @@
 
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from bench import answers, machine
+from bench import answers, machine, markdown
 from bench.adapters import Adapter
 from bench.adapters.interface import Answer, Pass, UnsuitedError
 from bench.isolation import fresh_process
@@ -68,26 +69,44 @@ def measure(
 
 
 def measure_all(
-    adapters: Iterable[Adapter], workloads: Sequence[Workload], dtype: str, seconds: float
+    adapters: Sequence[Adapter],
+    workloads: Sequence[Workload],
+    dtype: str,
+    seconds: float,
+    **environment: str,
 ) -> Iterator[Row]:
     """A row for each adapter and workload. Each adapter has the machine to itself."""
-    expected = {workload: answers.reference(workload.draw(dtype)) for workload in workloads}
+    expected = {
+        (workload, weighted): answers.reference(workload.draw(dtype), weighted)
+        for workload in workloads
+        for weighted in {adapter.weighted for adapter in adapters}
+    }
     for adapter in adapters:
         conditions = machine.describe(adapter.distributions)
-        for workload, outcome in _outcomes(adapter, expected, dtype, seconds):
-            print(f"{adapter.name} on {workload.name}: {outcome['status']}", file=sys.stderr)
-            shape = asdict(workload)
-            names = {"workload": shape.pop("name"), "adapter": adapter.name, "role": adapter.role}
-            yield names | {"dtype": dtype} | shape | outcome | conditions
+        with fresh_process(**environment) as process:
+            for workload in workloads:
+                answer = expected[workload, adapter.weighted]
+                outcome = outcome_in(process, measure, adapter, workload, dtype, answer, seconds)
+                print(
+                    f"{adapter.name} on {workload.name}, {dtype}: {cell(outcome)}", file=sys.stderr
+                )
+                shape = asdict(workload)
+                names = {
+                    "workload": shape.pop("name"),
+                    "adapter": adapter.name,
+                    "role": adapter.role,
+                }
+                yield names | {"dtype": dtype} | shape | outcome | conditions
 
 
-def _outcomes(
-    adapter: Adapter, expected: dict[Workload, Answer], dtype: str, seconds: float
-) -> Iterator[tuple[Workload, Row]]:
-    with fresh_process() as process:
-        for workload, answer in expected.items():
-            try:
-                job = process.submit(measure, adapter, workload, dtype, answer, seconds)
-                yield workload, job.result()
-            except Exception as error:  # one library's crash must not cost the others' results
-                yield workload, untimed(error)
+def outcome_in(process: Executor, job: Callable[..., Row], *arguments: Any) -> Row:
+    """The outcome of `job` there. One library's crash must not cost the others' results."""
+    try:
+        return process.submit(job, *arguments).result()
+    except Exception as error:
+        return untimed(error)
+
+
+def cell(outcome: Row) -> str:
+    """The best time, or else why there is none."""
+    return markdown.duration(outcome["best_s"]) if outcome["status"] == "ok" else outcome["status"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import hmrnn_core as hmrnn
-from bench import machine, markdown
+from bench import machine, markdown, workloads
 from bench.adapters import NUMPY
 from bench.isolation import fresh_process
 from bench.resident import peak_growth
@@ -24,13 +24,7 @@ def dense(n_steps: int) -> Problem:
 
 
 def revival(n_steps: int) -> Problem:
-    """A left-to-right chain whose first state underflows early, and proves right in the end."""
-    transition = 0.99 * np.eye(N_STATES) + 0.01 * np.eye(N_STATES, k=1)
-    transition[-1, -1] = 1
-    emission = np.where(np.eye(N_STATES), 0.94, 0.02)
-    observations = np.zeros((1, n_steps), dtype=np.int64)
-    observations[0, : n_steps // 4] = N_STATES - 1
-    return Problem(np.eye(N_STATES)[0], transition, emission, observations)
+    return workloads.revival(N_STATES, 1, n_steps)
 
 
 CASES = {"dense model": dense, "exact redo": revival}

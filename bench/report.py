@@ -2,13 +2,15 @@
 
 import pandas as pd
 
-from bench import markdown
-from bench.adapters import NUMPY, TORCH
+from bench import markdown, peak
+from bench.adapters import NUMPY, TORCH, TORCH_TENSOR, TORCH_WEIGHTED
 
-
-def torch_allowance(pass_seconds: float) -> float:
-    """The most that forward and backward through torch may cost, given the bare pass."""
-    return 1.5 * pass_seconds + 100e-6
+# The most that forward and backward through torch may cost: so many bare passes, plus seconds.
+ALLOWANCES = {
+    TORCH.name: ("On a Sequences", 1.2, 80e-6),
+    TORCH_TENSOR.name: ("On a new tensor", 2.0, 100e-6),
+    TORCH_WEIGHTED.name: ("With upstream weights", 1.7, 100e-6),
+}
 
 
 def blocks(results: pd.DataFrame) -> list[str]:
@@ -17,6 +19,12 @@ def blocks(results: pd.DataFrame) -> list[str]:
     for dtype, run in results.groupby("dtype", sort=False):
         workloads = [rows for _, rows in run.groupby("workload", sort=False)]
         text += [f"## {dtype}", markdown.table([_comparison(rows) for rows in workloads])]
+        text += [
+            f"The limit is 6 K^2 flops a step at {run.peak_flops.iloc[0] / 1e9:.0f} GFLOP/s, the "
+            "speed of a large matrix product.",
+            "Forward and backward through torch, with what each is allowed:",
+            markdown.table([_through_torch(rows) for rows in workloads]),
+        ]
         for column, title in (
             ("best_s", "Best time of each adapter"),
             ("first_call_s", "First call, with compiling or loading from a compile cache"),
@@ -41,28 +49,33 @@ def _comparison(rows: pd.DataFrame) -> dict[str, str]:
         "K": f"{shape.n_states:,}",
         "C": f"{shape.n_symbols:,}",
         "N x T": f"{shape.n_sequences:,} x {shape.n_steps:,}",
-    } | dict.fromkeys(
-        ("hmrnn", "Fastest peer", "Ratio", "First floor", "Goal", "Through torch", "Allowance"),
-        markdown.ABSENT,
-    )
+    } | dict.fromkeys(("hmrnn", "Fastest peer", "Ratio", "Goal", "Share of limit"), markdown.ABSENT)
     if NUMPY.name not in timed.index:
         return line
     ours = timed.best_s[NUMPY.name]
     line["hmrnn"] = markdown.duration(ours)
+    share = peak.share(shape.n_states, shape.n_sequences * shape.n_steps, ours, shape.peak_flops)
+    line["Share of limit"] = f"{share:.1%}"
 
     if (timed.role == "peer").any():
         peers = timed.best_s[timed.role == "peer"]
         ratio = peers.min() / ours
         line["Fastest peer"] = f"{peers.idxmin()}, {markdown.duration(peers.min())}"
         line["Ratio"] = f"{ratio:.1f}x"
-        for title, target in (("First floor", shape["floor"]), ("Goal", shape["goal"])):
-            if pd.notna(target):
-                line[title] = markdown.verdict(f"{target:g}x", ratio >= target)
+        if pd.notna(shape.goal):
+            line["Goal"] = markdown.verdict(f"{shape.goal:g}x", ratio >= shape.goal)
+    return line
 
-    if TORCH.name in timed.index:
-        through_torch, allowed = timed.best_s[TORCH.name], torch_allowance(ours)
-        line["Through torch"] = markdown.duration(through_torch)
-        line["Allowance"] = markdown.verdict(markdown.duration(allowed), through_torch <= allowed)
+
+def _through_torch(rows: pd.DataFrame) -> dict[str, str]:
+    times = rows[rows.status == "ok"].set_index("adapter").best_s
+    line = {"Workload": rows.workload.iloc[0]}
+    for name, (title, passes, seconds) in ALLOWANCES.items():
+        line[title] = markdown.ABSENT
+        if name in times and NUMPY.name in times:
+            allowed = passes * times[NUMPY.name] + seconds
+            cost = f"{markdown.duration(times[name])} of {markdown.duration(allowed)}"
+            line[title] = markdown.verdict(cost, times[name] <= allowed)
     return line
 
 

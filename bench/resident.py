@@ -11,11 +11,15 @@ Result = TypeVar("Result")
 PROCESS = Path("/proc/self")
 
 
-def peak_growth(call: Callable[[], Result]) -> tuple[Result, int]:
-    """The call's result, and how many bytes above its start the process's memory peaked."""
+def release_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     if hasattr(libc, "malloc_trim"):
-        libc.malloc_trim(0)  # or the call would reuse freed pages unseen
+        libc.malloc_trim(0)
+
+
+def peak_growth(call: Callable[[], Result]) -> tuple[Result, int]:
+    """The call's result, and how many bytes above its start the process's memory peaked."""
+    release_freed_memory()  # or the call would reuse freed pages unseen
     (PROCESS / "clear_refs").write_text("5")  # restarts the high-water mark
     before = _status_bytes("VmRSS")
     result = call()

@@ -22,14 +22,13 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class Workload:
-    """A shape, with the speed-ups over the fastest peer that the project aims for on it."""
+    """A shape, with the speed-up over the fastest peer that the project aims for on it."""
 
     name: str
     n_states: int
     n_symbols: int
     n_sequences: int
     n_steps: int
-    floor: float | None = None
     goal: float | None = None
 
     def draw(self, dtype: str) -> Problem:
@@ -44,6 +43,21 @@ class Workload:
         )
 
 
+def upstream_weights(n_sequences: int) -> np.ndarray:
+    """A random weight for each sequence's log-likelihood, the same in every process."""
+    return np.random.default_rng(1).uniform(0.5, 1.5, n_sequences)
+
+
+def revival(n_states: int, n_sequences: int, n_steps: int) -> Problem:
+    """A left-to-right chain whose first state underflows early, and proves right in the end."""
+    transition = 0.99 * np.eye(n_states) + 0.01 * np.eye(n_states, k=1)
+    transition[-1, -1] = 1
+    emission = np.where(np.eye(n_states), 0.94, 0.06 / (n_states - 1))
+    observations = np.zeros((n_sequences, n_steps), dtype=np.int64)
+    observations[:, : n_steps // 4] = n_states - 1
+    return Problem(np.eye(n_states)[0], transition, emission, observations)
+
+
 def shape(text: str) -> Workload:
     """A command line's K,C,N,T."""
     sizes = text.split(",")
@@ -56,12 +70,12 @@ def shape(text: str) -> Workload:
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("paper", 2, 2, 1, 200, floor=3, goal=5),
-        Workload("clinic", 3, 3, 426, 5, floor=8, goal=12),
-        Workload("cohort", 5, 5, 50_000, 8, floor=10, goal=20),
-        Workload("batch", 8, 16, 256, 600, floor=12, goal=25),
-        Workload("long", 4, 4, 1, 1_000_000, floor=10, goal=25),
-        Workload("wide", 64, 256, 64, 500, floor=4, goal=6),
-        Workload("huge", 256, 1024, 32, 200, floor=1.3, goal=2),
+        Workload("paper", 2, 2, 1, 200, goal=5),
+        Workload("clinic", 3, 3, 426, 5, goal=12),
+        Workload("cohort", 5, 5, 50_000, 8, goal=20),
+        Workload("batch", 8, 16, 256, 600, goal=25),
+        Workload("long", 4, 4, 1, 1_000_000, goal=25),
+        Workload("wide", 64, 256, 64, 500, goal=6),
+        Workload("huge", 256, 1024, 32, 200, goal=2),
     )
 }

@@ -11,10 +11,10 @@ pytest.importorskip("matplotlib")
 
 from bench import answers, markdown, memory, report, resident, results, training
 from bench.__main__ import main
-from bench.adapters import NUMPY, OTHERS, TORCH, Adapter
+from bench.adapters import NUMPY, OTHERS, OURS, TORCH, TORCH_TENSOR, TORCH_WEIGHTED, Adapter
 from bench.isolation import fresh_process
 from bench.measure import measure, measure_all
-from bench.workloads import WORKLOADS, Workload
+from bench.workloads import WORKLOADS, Workload, upstream_weights
 
 SMALL = Workload("small", 3, 4, 5, 4)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -52,6 +52,14 @@ def test_adapter_agrees_with_path_enumeration(adapter, exact):
                 assert outcome["error"] < tolerance
 
 
+def test_the_weighted_reference_agrees_with_path_enumeration():
+    problem = SMALL.draw("float64")
+    each = [enumerate_paths(problem._replace(observations=[row])) for row in problem.observations]
+    weights = upstream_weights(len(each))
+    for got, *parts in zip(answers.reference(problem, weighted=True), *each, strict=True):
+        np.testing.assert_allclose(got, np.tensordot(weights, parts, 1), rtol=1e-12)
+
+
 @pytest.mark.parametrize("factor", [1.000001, np.nan])
 @pytest.mark.parametrize("part", range(4))
 def test_a_wrong_answer_is_named_and_not_timed(part, factor, exact):
@@ -80,12 +88,14 @@ def test_an_absent_or_broken_peer_does_not_stop_the_run():
 
 
 def invented_run(dtype, ours):
-    shared = {"dtype": dtype, "workload": "paper", "floor": 3, "goal": 5, "first_call_s": 1}
+    shared = {"dtype": dtype, "workload": "paper", "peak_flops": 2e9, "goal": 5, "first_call_s": 1}
     shared |= {"n_states": 2, "n_symbols": 2, "n_sequences": 1, "n_steps": 200}
     shared |= dict.fromkeys(("date", "cpu", "threads", "versions", "settings", "reason"), "x")
     rows = [
         (NUMPY.name, "ours", "ok", ours),
-        (TORCH.name, "ours", "ok", 120e-6),
+        (TORCH.name, "ours", "ok", 100e-6),
+        (TORCH_TENSOR.name, "ours", "ok", 110e-6),
+        (TORCH_WEIGHTED.name, "ours", "ok", 118e-6),
         ("slow", "peer", "ok", 90e-6),
         ("fast", "peer", "ok", 40e-6),
         ("mistaken", "peer", "wrong", np.nan),
@@ -96,11 +106,10 @@ def invented_run(dtype, ours):
 
 def test_report_compares_with_the_fastest_peer_and_not_the_reference():
     text = "\n".join(report.blocks(invented_run("float64", 10e-6)))
-    line = next(line for line in text.splitlines() if line.startswith("| paper"))
-    assert [cell.strip() for cell in line.split("|")[5:-1]] == [
-        *("10 us", "fast, 40 us", "4.0x", "3x, met", "5x, MISSED"),
-        *("120 us", "115 us, MISSED"),
-    ]
+    lines = [line for line in text.splitlines() if line.startswith("| paper")]
+    comparison, torch = ([cell.strip() for cell in line.split("|")[2:-1]] for line in lines[:2])
+    assert comparison[3:] == ["10 us", "fast, 40 us", "4.0x", "5x, MISSED", "24.0%"]
+    assert torch == ["100 us of 92 us, MISSED", "110 us of 120 us, met", "118 us of 117 us, MISSED"]
     assert "mistaken on paper, wrong" in text
 
 
@@ -120,11 +129,12 @@ def test_durations(seconds, text):
 
 def test_command_writes_the_results_the_table_and_the_plot(tmp_path):
     arguments = ["--shape", "3,4,5,4", "--peers", "torch-loop", "--seconds", "0"]
+    arguments += ["--dtype", "float64"]
     assert main([*arguments, "--output", str(tmp_path)]) == 0
     saved = pd.read_csv(tmp_path / "passes.csv")
-    assert list(saved.adapter) == [NUMPY.name, TORCH.name, "torch-loop"]
+    assert list(saved.adapter) == [*(adapter.name for adapter in OURS), "torch-loop"]
     assert (saved.status == "ok").all()
-    assert saved[["best_s", "median_s", "cpu", "threads", "versions"]].notna().all(axis=None)
+    assert saved[["best_s", "peak_flops", "cpu", "threads", "versions"]].notna().all(axis=None)
     assert "| torch-loop, " in (tmp_path / "passes.md").read_text()
     assert (tmp_path / "passes-float64.png").read_bytes().startswith(b"\x89PNG")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Literal, NamedTuple
 
-from bench.adapters.interface import Pass, UnsuitedError
+from bench.adapters.interface import Run, UnsuitedError
 
 
 class Adapter(NamedTuple):
@@ -13,8 +13,9 @@ class Adapter(NamedTuple):
     module: str
     distributions: tuple[str, ...]  # whose versions are recorded
     function: str = "prepare"
+    weighted: bool = False  # its answer has `workloads.upstream_weights`
 
-    def load(self) -> Callable[..., Pass]:
+    def load(self) -> Callable[..., Run]:
         """Import the function that does the untimed set-up and returns the pass to time."""
         try:
             module = import_module(f"{__name__}.{self.module}")
@@ -25,6 +26,11 @@ class Adapter(NamedTuple):
 
 NUMPY = Adapter("hmrnn", "ours", "hmrnn_numpy", ("hmrnn", "numba"))
 TORCH = Adapter("hmrnn-torch", "ours", "hmrnn_torch", ("hmrnn", "numba", "torch"))
+TORCH_TENSOR = TORCH._replace(name="hmrnn-torch-tensor", function="prepare_minibatches")
+TORCH_WEIGHTED = TORCH._replace(
+    name="hmrnn-torch-weighted", function="prepare_weighted", weighted=True
+)
+OURS = (NUMPY, TORCH, TORCH_TENSOR, TORCH_WEIGHTED)
 OTHERS = {
     adapter.name: adapter
     for adapter in (

@@ -1,28 +1,30 @@
 """What the torch adapters share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bench.adapters.interface import Answer, Pass
-from bench.workloads import Problem
 
 Score = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-def gradient_pass(problem: Problem, score: Score, device: str = "cpu") -> Pass:
+def gradient_pass(parameters: Sequence[np.ndarray], score: Score, device: str = "cpu") -> Pass:
     """Forward and backward of `score`: the gradient in a log-parameter is its expected count."""
     initial, transition, emission = (
         torch.from_numpy(probabilities).to(device).log().requires_grad_()
-        for probabilities in problem.parameters
+        for probabilities in parameters
     )
+    unused = torch.zeros_like(transition)  # by sequences of one step
 
     def run() -> Answer:
         initial.grad = transition.grad = emission.grad = None
         total = score(initial, transition, emission).sum()
         total.backward()
-        return total.detach(), initial.grad, transition.grad, emission.grad
+        moved = unused if transition.grad is None else transition.grad
+        return total.detach(), initial.grad, moved, emission.grad
 
     return run
 

@@ -1,15 +1,21 @@
-"""dynamax under `jit` and `vmap`, two ways: its smoother, and the gradient of its filter."""
+"""dynamax under `jit` and `vmap`. A pass is its smoother, or the gradient of its filter."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from dynamax.hidden_markov_model import hmm_filter, hmm_smoother
+import numpy as np
+from dynamax.hidden_markov_model import CategoricalHMM, hmm_filter, hmm_posterior_mode, hmm_smoother
 from jax import Array
 
-from bench.adapters.interface import Answer, Pass, require_transitions
-from bench.adapters.jitted import jitted_pass
+from bench.adapters.interface import Answer, Pass, Run, UnsuitedError, require_transitions
+from bench.adapters.jitted import jitted_call, jitted_pass, use_dtype
 from bench.workloads import Problem
 
 OVER_SEQUENCES = (None, None, 0)
+MAX_RANDOM_NUMBERS = 2e8  # more take many seconds
 
 
 def prepare_e_step(problem: Problem) -> Pass:
@@ -42,3 +48,50 @@ def _gradient(initial: Array, transition: Array, emission: Array, symbols: Array
 
     total, slopes = jax.value_and_grad(score, (0, 1, 2))(initial, transition, jnp.log(emission))
     return total, initial * slopes[0], transition * slopes[1], slopes[2]
+
+
+def _inference(problem: Problem, infer: Callable[..., Any], *fields: str) -> Run:
+    """`infer` on each sequence. XLA drops the work that the result's `fields` do not need."""
+
+    def run(
+        initial: Array, transition: Array, log_columns: Array, symbols: Array
+    ) -> tuple[Array, ...]:
+        result = jax.vmap(infer, OVER_SEQUENCES)(initial, transition, log_columns[symbols])
+        return tuple(getattr(result, field) for field in fields) or (result,)
+
+    with np.errstate(divide="ignore"):
+        return jitted_pass(run, problem._replace(emission=np.log(problem.emission.T)))
+
+
+def prepare_likelihood(problem: Problem) -> Run:
+    return _inference(problem, hmm_filter, "marginal_loglik")
+
+
+def prepare_filter(problem: Problem) -> Run:
+    return _inference(problem, hmm_filter, "filtered_probs", "predicted_probs")
+
+
+def prepare_smooth(problem: Problem) -> Run:
+    return _inference(problem, hmm_smoother, "smoothed_probs")
+
+
+def prepare_viterbi(problem: Problem) -> Run:
+    return _inference(problem, hmm_posterior_mode)
+
+
+def prepare_sample(problem: Problem) -> Run:
+    (n_sequences, n_steps), (n_states, n_symbols) = (
+        problem.observations.shape,
+        problem.emission.shape,
+    )
+    if n_sequences * n_steps * n_symbols > MAX_RANDOM_NUMBERS:
+        raise UnsuitedError(f"would draw {n_symbols:,} random numbers for each observation")
+    use_dtype(problem)
+    model = CategoricalHMM(n_states, 1, n_symbols)
+    initial, transition, emission = map(jnp.asarray, problem.parameters)
+    parameters, _ = model.initialize(
+        initial_probs=initial, transition_matrix=transition, emission_probs=emission[:, None]
+    )
+    keys = jax.random.split(jax.random.PRNGKey(0), n_sequences)
+    sample = jax.vmap(partial(model.sample, num_timesteps=n_steps), (None, 0))
+    return jitted_call(lambda *arguments: sample(*arguments)[::-1], parameters, keys)

@@ -9,6 +9,8 @@ from bench.workloads import Problem
 # emission counts, each in the library's own array type: converting them is not timed.
 Answer = tuple[Any, Any, Any, Any]
 Pass = Callable[[], Answer]
+# Any timed call. `bench.surface.truth` says what the calls other than a pass return.
+Run = Callable[[], tuple[Any, ...]]
 
 MAX_BYTES = 4e9
 # A Python loop costs tens of microseconds a round, so more rounds than this take many seconds.

@@ -19,55 +19,89 @@ def prepare(problem: Problem) -> Pass:
     return lambda: _threaded_pass(*problem, n_threads)
 
 
-@numba.njit(cache=True, fastmath=SAFE_FAST_MATH, error_model="numpy")
+@numba.njit(cache=True)
 def serial_pass(
     initial: np.ndarray, transition: np.ndarray, emission: np.ndarray, observations: np.ndarray
 ) -> Answer:
-    n_states, n_steps = len(initial), observations.shape[1]
-    density = np.ascontiguousarray(emission.T)
-    filtered = np.empty((n_steps, n_states), initial.dtype)
-    scales = np.empty(n_steps, initial.dtype)
+    n_sequences, n_steps = observations.shape
+    lengths, weights = np.full(n_sequences, n_steps), np.ones(n_sequences)
+    return sweep(
+        initial, transition, emission, observations.ravel(), lengths, weights, lengths[:0]
+    )[0]
+
+
+@numba.njit(cache=True, fastmath=SAFE_FAST_MATH, error_model="numpy")
+def sweep(
+    initial: np.ndarray,
+    transition: np.ndarray,
+    emission: np.ndarray,
+    end_to_end: np.ndarray,
+    lengths: np.ndarray,
+    weights: np.ndarray,
+    watched: np.ndarray,
+) -> tuple[Answer, np.ndarray]:
+    """The weighted pass, and the filtered and the smoothed states at the `watched` steps.
+
+    Those are rising positions in `end_to_end`, where -1 is a missing observation.
+    """
+    n_states, n_symbols = emission.shape
+    density = np.ones((n_symbols + 1, n_states), initial.dtype)
+    density[:-1] = emission.T
+    states = np.empty((lengths.max(), n_states), initial.dtype)  # filtered, and then smoothed
+    scales = np.empty(len(states), initial.dtype)
     predicted, future, message = np.empty((3, n_states), initial.dtype)
-    log_likelihood = 0.0
+    kept = np.empty((2, len(watched), n_states))
+    log_likelihood, start, n_kept = 0.0, 0, 0
     started, moved, emitted = (
         np.zeros(n_states),
         np.zeros(transition.shape),
         np.zeros(density.shape),
     )
 
-    for symbols in observations:
+    for n, n_steps in enumerate(lengths):
+        symbols, first_kept = end_to_end[start : start + n_steps], n_kept
         for j in range(n_states):
             predicted[j] = initial[j]
-            future[j] = 1
+            future[j] = weights[n]
         for t in range(n_steps):
             scale = 0.0
             for j in range(n_states):
-                filtered[t, j] = predicted[j] * density[symbols[t], j]
-                scale += filtered[t, j]
+                states[t, j] = predicted[j] * density[symbols[t], j]
+                scale += states[t, j]
                 predicted[j] = 0
             scales[t] = scale
-            log_likelihood += np.log(scale)
+            log_likelihood += weights[n] * np.log(scale)
             for i in range(n_states):
-                share = filtered[t, i] / scales[t]
-                filtered[t, i] = share
+                share = states[t, i] / scales[t]
+                states[t, i] = share
                 for j in range(n_states):
                     predicted[j] += share * transition[i, j]
+        while n_kept < len(watched) and watched[n_kept] < start + n_steps:
+            for j in range(n_states):
+                kept[0, n_kept, j] = states[watched[n_kept] - start, j]
+            n_kept += 1
 
         for t in range(n_steps - 1, 0, -1):
             for j in range(n_states):
-                emitted[symbols[t], j] += filtered[t, j] * future[j]
+                states[t, j] *= future[j]
+                emitted[symbols[t], j] += states[t, j]
                 message[j] = future[j] * density[symbols[t], j] / scales[t]
             for i in range(n_states):
-                share, total = filtered[t - 1, i], initial.dtype.type(0)
+                share, total = states[t - 1, i], initial.dtype.type(0)
                 for j in range(n_states):
                     total += transition[i, j] * message[j]
                     moved[i, j] += share * message[j]
                 future[i] = total
         for j in range(n_states):
-            started[j] += filtered[0, j] * future[j]
-            emitted[symbols[0], j] += filtered[0, j] * future[j]
+            states[0, j] *= future[j]
+            started[j] += states[0, j]
+            emitted[symbols[0], j] += states[0, j]
+        for row in range(first_kept, n_kept):
+            for j in range(n_states):
+                kept[1, row, j] = states[watched[row] - start, j]
+        start += n_steps
 
-    return log_likelihood, started, moved * transition, emitted.T
+    return (log_likelihood, started, moved * transition, emitted[:-1].T), kept
 
 
 @numba.njit(cache=True, parallel=True)

@@ -4,8 +4,8 @@ import torch
 from pyro.distributions import DiscreteHMM, TorchDistribution
 from torch import Tensor
 
-from bench.adapters.autograd import gradient_pass, look_up
-from bench.adapters.interface import Pass, limit_pair_arrays, require_transitions
+from bench.adapters.autograd import Score, gradient_pass, look_up
+from bench.adapters.interface import Pass, Run, limit_pair_arrays, require_transitions
 from bench.workloads import Problem
 
 
@@ -21,6 +21,15 @@ class Emission(TorchDistribution):
 
 
 def prepare(problem: Problem) -> Pass:
+    return gradient_pass(problem.parameters, _scorer(problem))
+
+
+def prepare_likelihood(problem: Problem) -> Run:
+    score, logs = _scorer(problem), [torch.from_numpy(p).log() for p in problem.parameters]
+    return lambda: (score(*logs),)
+
+
+def _scorer(problem: Problem) -> Score:
     require_transitions(problem)
     limit_pair_arrays(problem, copies=6)
     symbols = torch.from_numpy(problem.observations)
@@ -36,4 +45,4 @@ def prepare(problem: Problem) -> Pass:
         chain.transition_logits = log_transition
         return chain.log_prob(rest)
 
-    return gradient_pass(problem, score)
+    return score

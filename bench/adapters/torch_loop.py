@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from bench.adapters.autograd import gradient_pass, look_up
-from bench.adapters.interface import FEW, Pass, limit_python_loop, require_transitions
-from bench.recursion import Product, Steps, advance
+from bench.adapters.interface import FEW, Pass, Run, limit_python_loop
+from bench.recursion import Forward, Product, Steps, advance, smooth
 from bench.workloads import Problem
 
 # Compiling takes time in proportion to the steps unrolled, so the loop is compiled in blocks.
@@ -48,7 +48,6 @@ def prepare(
     problem: Problem, device: str = "cpu", loop: Loop = eager_loop, one_hot: bool = False
 ) -> Pass:
     """With `one_hot`, emissions are selected by a matrix product and not by index."""
-    require_transitions(problem)
     limit_python_loop(problem.observations.shape[1], "steps")
     symbols = torch.from_numpy(problem.observations).to(device).T.contiguous()
     select: Callable[[Tensor], Tensor] = partial(look_up, symbols=symbols)
@@ -60,4 +59,31 @@ def prepare(
         first, *rest = select(log_emission.exp()).unbind()
         return torch.stack(loop(log_initial.exp() * first, log_transition.exp(), rest)).log()
 
-    return gradient_pass(problem, score, device)
+    return gradient_pass(problem.parameters, score, device)
+
+
+def _inference(problem: Problem, finish: Callable[[Forward, Tensor, Tensor], Tensor]) -> Run:
+    """The forward recursion without autograd, then `finish(forward, transition, densities)`."""
+    initial, transition, emission, symbols = map(torch.from_numpy, problem)
+    symbols = symbols.T.contiguous()
+
+    @torch.inference_mode()
+    def run() -> tuple[Tensor]:
+        densities = look_up(emission, symbols)
+        first, *rest = densities.unbind()
+        forward = advance(initial * first, [transition] * len(rest), rest)
+        return (finish(forward, transition, densities),)
+
+    return run
+
+
+def prepare_likelihood(problem: Problem) -> Run:
+    return _inference(problem, lambda forward, *_: torch.stack(forward.scales).log().sum(0))
+
+
+def prepare_filter(problem: Problem) -> Run:
+    return _inference(problem, lambda forward, *_: forward.filtered().transpose(0, 1))
+
+
+def prepare_smooth(problem: Problem) -> Run:
+    return _inference(problem, lambda *parts: smooth(*parts).transpose(0, 1))

@@ -1,0 +1,1 @@
+"""`python -m bench.scaling`: larger data, more cores, a first call and a narrower processor."""

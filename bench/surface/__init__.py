@@ -1,0 +1,1 @@
+"""`python -m bench.surface`: every call beside its fastest peer, on shapes drawn at random."""
