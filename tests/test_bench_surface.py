@@ -35,9 +35,11 @@ def test_uneven_data_has_as_many_steps_as_the_peers_get():
     assert set(data.symbols) == {-1, 0, 1, 2, 3}
 
 
+@pytest.mark.parametrize("n_steps", [1, 5])
 @pytest.mark.parametrize("chain", cases.CHAINS)
-def test_our_calls_and_the_plain_loops_agree(chain):
-    outcomes = ours.measure(Case(3, 4, 6, 5, chain=chain, uneven=True, missing=True), ours.CALLS, 0)
+def test_our_calls_and_the_plain_loops_agree(chain, n_steps):
+    case = Case(3, 4, 6, n_steps, chain=chain, uneven=True, missing=True)
+    outcomes = ours.measure(case, ours.CALLS, 0)
     assert {row["status"] for row in outcomes.values()} == {"ok"}, outcomes
 
 

@@ -105,7 +105,8 @@ def draw(seed: int, index: int, most_cells: float = MOST_CELLS) -> Case:
 
     n_states = between(2, min(MOST_STATES, most_cells // FEWEST_STEPS))
     n_symbols = between(2, MOST_SYMBOLS)
-    steps = between(FEWEST_STEPS, most_cells // n_states)
+    # The larger of two is spread as N x T would be, if each were drawn alone.
+    steps = max(between(FEWEST_STEPS, most_cells // n_states) for _ in range(2))
     n_sequences = between(math.ceil(steps / MOST_STEPS), min(steps, MOST_SEQUENCES))
     n_steps = steps // n_sequences
     return Case(

@@ -29,14 +29,21 @@ class Ours:
         self._data, self._lengths = data, data.lengths
         self._model = hmrnn.HMM(*data.parameters, dtype=data.parameters[0].dtype)
         self._even = data.lengths.min() == data.lengths.max()
-        self._rows = np.split(data.symbols, data.lengths.cumsum()[:-1])
         self._array = data.symbols.reshape(len(data.lengths), -1) if self._even else data.symbols
+        # An (N, 1) array is ambiguous without its lengths.
+        self._told = None if self._array.shape[1:] > (1,) else data.lengths
         work = data.symbols.size * (self._model.n_states + 2) ** 2 + 10 * data.parameters[2].size
         self.n_updates = int(np.clip(WORK_OF_A_FIT / work, *UPDATES))
 
     @cached_property
+    def _rows(self) -> list[np.ndarray]:
+        return np.split(self._data.symbols, self._lengths.cumsum()[:-1])
+
+    @cached_property
     def _packed(self) -> hmrnn.Sequences:
-        return hmrnn.Sequences(self._array if self._even else self._rows)
+        return (
+            hmrnn.Sequences(self._array, self._told) if self._even else hmrnn.Sequences(self._rows)
+        )
 
     @cached_property
     def gradient(self) -> Callable[[], Any]:
@@ -73,7 +80,7 @@ class Ours:
         return (fit.history,)
 
     def pack_array(self) -> Any:
-        return self._pack(self._array, None if self._even else self._lengths)
+        return self._pack(self._array, self._told)
 
     def pack_list(self) -> Any:
         return self._pack(self._rows, None)
