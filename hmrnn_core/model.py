@@ -174,9 +174,8 @@ class HMM:
             raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
         lengths, given = read_lengths(n_steps, "n_steps"), self._parameters
         check_fits(32 * int(lengths.sum()), "the sample")
-        moves = np.vstack([given.transition, given.initial]).cumsum(axis=1)
         uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
-        drawn = sampling.sample(moves, given.emission.cumsum(axis=1), lengths, uniforms)
+        drawn = sampling.sample(*given.running_totals, lengths, uniforms)
         return Sample(*(cut(flat, lengths, width) for flat in drawn))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -38,6 +38,19 @@ def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool
 
 
 @compiled
+def renumber(codes: Any, n_symbols: int) -> tuple[Any, Any]:
+    """`codes` with the symbols numbered as they first appear, and each number's old symbol."""
+    numbers, renumbered = np.zeros(n_symbols + 1, np.int32), np.empty(codes.size, np.int32)
+    used, count = np.empty(min(codes.size, n_symbols), np.int64), 0
+    for i in range(codes.size):
+        if codes[i] != MISSING_CODE and numbers[codes[i]] == MISSING_CODE:
+            used[count], numbers[codes[i]] = codes[i] - 1, count + 1
+            count += 1
+        renumbered[i] = numbers[codes[i]]
+    return renumbered, used[:count]
+
+
+@compiled
 def form_groups(
     ids: Any, sequences: Any, firsts: Any, lengths: Any, order: Any, offsets: Any, rule: Any
 ) -> tuple[Any, Any, Any, Any]:

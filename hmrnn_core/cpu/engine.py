@@ -6,7 +6,7 @@ import numpy as np
 
 from hmrnn_core import plan
 from hmrnn_core.batch import Batch, Codes, Weights
-from hmrnn_core.cpu import strategy
+from hmrnn_core.cpu import strategy, vocabulary
 from hmrnn_core.cpu.chunks import Long
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.cpu.parameters import Parameters
@@ -81,6 +81,17 @@ def run(
     shared, model = (
         (None, parameters) if isinstance(parameters, Model) else (parameters, parameters.model)
     )
+    # Tables of probabilities are kept with their model, so only its counts cost time on each call.
+    large = model.n_symbols >= vocabulary.LEAST_SYMBOLS
+    if large and shared and codes and (call == "counts" or shared.logs):
+        few = vocabulary.find(model.n_states, model.n_symbols, batch, codes)
+        if few:
+            scores, counts, finite = run(
+                call, few.select(shared), batch, few.codes, weights, arrays
+            )
+            if call == "counts":
+                counts = counts[0], counts[1], few.spread(counts[2], model.n_symbols)
+            return scores, counts, finite
     if call in plan.WITHOUT_MIXING and not _mixes(shared, batch):
         call = plan.WITHOUT_MIXING[call]
     arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY

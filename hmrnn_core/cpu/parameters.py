@@ -25,10 +25,11 @@ class Parameters:
     ) -> None:
         self.initial, self.transition, self.emission = initial, transition, emission
         self.model, self.logs = Model(dtype, *emission.shape), logs
+        self.selection: tuple[Array, Parameters] | None = None  # see vocabulary.py
         self._tables: dict[Format, tuple[Array, int]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_tables": {}}  # tables hold addresses
+        return {**vars(self), "_tables": {}, "selection": None}  # tables hold addresses
 
     @cached_property
     def log_spread(self) -> float:
@@ -43,6 +44,11 @@ class Parameters:
         """About how many steps the chain takes to forget its state, as a power of two."""
         steps = seams.estimate_memory(self.transition, self.emission, self.logs)
         return 1 << math.ceil(math.log2(min(max(steps, 128), 2**24)))
+
+    @cached_property
+    def running_totals(self) -> tuple[Array, Array]:
+        """Along the rows of transition, then initial; and along those of emission."""
+        return np.vstack([self.transition, self.initial]).cumsum(1), self.emission.cumsum(1)
 
     def tables(self, form: Format) -> int:
         """The address of the tables."""

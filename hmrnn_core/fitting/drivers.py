@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.cpu import engine, strategy
+from hmrnn_core.cpu import engine, strategy, vocabulary
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.kernels.cpu import launch, threads
@@ -70,6 +70,7 @@ class Driver:
             and strategy.FIRST_TRY == "scaled"
             and data._batch.n_steps > 0
             and self._work < SLICE_WORK
+            and not vocabulary.find(k, n_columns, data._batch, data._codes)
         )
 
     def _loop(self, by_model: bool) -> _Loop | None:

@@ -35,11 +35,11 @@ def _maximise(rules: Any, terms: Any, vectors: Any, counts: Any) -> None:
     """
     for row in range(2 * rules.n_states + 1):
         start, stop = row_span(rules.n_states, rules.n_symbols, row)
-        total = 0.0
-        for i in range(start, stop):
+        total, entries = 0.0, range(np.uint64(start), np.uint64(stop))  # unsigned, to vectorise
+        for i in entries:
             counts[i] = (counts[i] + terms[PRIOR, i]) * terms[FREE, i]
             total += counts[i]
-        for i in range(start, stop):
+        for i in entries:
             vectors[TRIAL, i] = counts[i] / total if total > 0.0 else vectors[POINT, i]
             counts[i] = total
 
