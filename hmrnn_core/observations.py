@@ -2,6 +2,8 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Set, Sized
+from contextlib import suppress
+from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -157,7 +159,20 @@ def _concatenated_rows(array: Array, lengths: Any) -> Rows:
     return padded_rows(padded, padded_batch(lengths, *padded.shape))
 
 
-def _listed_rows(items: Any, lengths: Any) -> Rows:
+def _joined(items: Any) -> Array | None:
+    """Plain vectors of numbers end to end, without a look at each in Python; otherwise None."""
+    kinds = set(map(type, items))
+    with suppress(TypeError, ValueError):  # the look at each will say where the fault is
+        if kinds == {np.ndarray} or kinds == {list}:
+            flat = (
+                list(chain.from_iterable(items)) if list in kinds else np.concatenate(list(items))
+            )
+            values = as_numbers(flat, "observations")
+            return values if values.ndim == 1 else None
+    return None
+
+
+def _joined_one_by_one(items: Any) -> Array:
     rows = []
     for n, item in enumerate(items):
         row = as_numbers(item, f"observations, in sequence {n},")
@@ -169,8 +184,13 @@ def _listed_rows(items: Any, lengths: Any) -> Rows:
                 )
             row = row[:, 0]
         rows.append(row)
-    room = np.fromiter(map(len, rows), np.int64, len(rows))
-    values = np.concatenate(rows) if rows else np.empty(0, np.int64)
+    return np.concatenate(rows) if rows else np.empty(0, np.int64)
+
+
+def _listed_rows(items: Any, lengths: Any) -> Rows:
+    if (values := _joined(items)) is None:
+        values = _joined_one_by_one(items)
+    room = np.fromiter(map(len, items), np.int64, len(items))
     if lengths is not None and np.size(lengths) != room.size and (room == 1).all():
         return _concatenated_rows(values, lengths)  # a column, written as a list
     return Rows(values, room.cumsum() - room, batch_of(lengths_within(lengths, room), None))

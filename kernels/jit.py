@@ -19,9 +19,9 @@ Number = Any  # one quantity of an arithmetic in each lane
 View = Any  # memory addressed in cells, a cell being one value for each lane
 Pointer = Any  # memory addressed in elements
 
-inline: Callable[[Callable[..., Any]], Any] = register_jitable(
-    forceinline=True, error_model="numpy"
-)
+# Nothing calls these from C, and a wrapper for that would double the time to compile each.
+_INLINED = {"forceinline": True, "no_cfunc_wrapper": True}
+inline: Callable[[Callable[..., Any]], Any] = register_jitable(error_model="numpy", **_INLINED)
 
 
 @inline
@@ -81,7 +81,7 @@ def call_body(name: str, arguments: Any) -> Any:
     return _BODIES[name]()(*arguments)
 
 
-@overload(call_body, prefer_literal=True, strict=False, jit_options={"forceinline": True})
+@overload(call_body, prefer_literal=True, strict=False, jit_options=_INLINED)
 def _compile_body(name: Any, arguments: Any) -> Any:
     if not isinstance(name, types.StringLiteral):
         return None
