@@ -1,214 +1,180 @@
-"""`fit` by Baum-Welch: the textbook iterates, stopping, and data that says too little."""
-
-import warnings
+"""`fit` from a given start: the textbook iterates, never losing ground, and when it stops."""
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hmrnn_core as hmrnn
-from tests import agreement, cases, contract, oracles
+from tests import agreement, cases, contract, fits, oracles
+from tests.fits import ROWS, START, TRUTH, Oracle, assert_parameters, every_method
+from tests.test_properties import possible_cases, quick
 
-START = hmrnn.HMM(*cases.SMALL)
-ROWS = [cases.symbols(row) for row in ("0x9 1 0x5 1x12 0 1x6", "1x8 0 1x4 -1 0x11", "0x7 1 0 0")]
-N_STEPS = sum(map(len, ROWS))
-
-
-def assert_parameters(model, expected):
-    for actual, wanted in zip(agreement.parameters_of(model), expected, strict=True):
-        contract.assert_posterior(actual, wanted, model.dtype)
+NEED_THE_EXACT_REDO = (
+    "lost_state_revives",
+    "lost_in_both_directions",
+    "underflow_within_one_step",
+    "subnormal_parameters",
+    "lost_among_healthy",
+)
 
 
 @pytest.mark.parametrize("masked", [False, True])
-@pytest.mark.parametrize("method", ["baum-welch", "auto"])
-@pytest.mark.parametrize("kind", ["mixing", "zeros", "left_to_right"])
-def test_iterates_and_history_are_the_textbook_ones(kind, method, masked):
+@pytest.mark.parametrize("kind", cases.KINDS)
+def test_iterates_and_history_are_the_textbook_ones(kind, masked):
     case = cases.random_case(kind, lengths=[12, 0, 1, 30, 7])
     case = cases.with_masks(case) if masked else case
     weights = np.array([2, 1, 0.5, 1, 0])
-    iterates = [case.parameters]
+    iterates, oracle = [case.parameters], Oracle(case.sequences, weights)
     for _ in range(3):
         iterates.append(oracles.baum_welch_update(iterates[-1], case.sequences, weights))
-    history = [
-        weights @ agreement.exact(cases.case(each, *case.sequences)).log_likelihood
-        for each in iterates
-    ]
 
     data, start = agreement.data_of(case, weights), agreement.model_of(case)
-    fit = hmrnn.fit(data, start=start, method=method, max_iter=3, tol=0)
+    fit = hmrnn.fit(data, start=start, method="baum-welch", max_iter=3, tol=0)
     assert fit.n_iter == 3
     assert_parameters(fit.model, iterates[-1])
-    contract.assert_log_likelihood(fit.history, history, weights @ case.lengths)
+    history = [oracle.log_likelihood(each) for each in iterates]
+    contract.assert_log_likelihood(fit.history, history, oracle.n_steps)
     assert fit.log_likelihood == fit.history[-1]
-    for fitted, given in zip(agreement.parameters_of(fit.model), case.parameters, strict=True):
-        contract.assert_zeros_kept(fitted, given == 0)
 
 
-def test_update_from_a_sequence_whose_state_is_lost_and_revives():
-    case = cases.HARD["lost_state_revives"]
-    fit = hmrnn.fit(case.sequences, start=agreement.model_of(case), max_iter=1, tol=0)
-    contract.assert_log_likelihood(fit.history[:1], agreement.exact(case).log_likelihood, 1200)
+@pytest.mark.parametrize("name", NEED_THE_EXACT_REDO)
+def test_update_that_needs_the_exact_redo(name):
+    case = cases.HARD[name]
+    start = agreement.model_of(case)
+    fit = hmrnn.fit(case.sequences, start=start, method="baum-welch", max_iter=1, tol=0)
     assert_parameters(fit.model, oracles.baum_welch_update(case.parameters, case.sequences))
 
 
-def test_float32_start_gives_a_float32_model():
-    start = hmrnn.HMM(*cases.SMALL, dtype=np.float32)
-    model = hmrnn.fit(ROWS, start=start, max_iter=1, tol=0).model
-    assert model.dtype == np.float32
-    assert_parameters(model, oracles.baum_welch_update(agreement.parameters_of(start), ROWS))
+def assert_climbs(case, method, **options):
+    oracle = Oracle(case.sequences)
+    fit = hmrnn.fit(case.sequences, start=agreement.model_of(case), method=method, **options)
+    at_start = oracle.log_likelihood(case.parameters)
+    contract.assert_log_likelihood(fit.history[0], at_start, oracle.n_steps)
+    assert (np.diff(fit.history) >= 0).all()
+    oracle.assert_scores(fit)
+    contract.assert_zeros_kept(fits.flat(fit.model), fits.flat(case) == 0)
 
 
-def test_padded_array_with_lengths():
-    lengths = [len(row) for row in ROWS]
-    fit = hmrnn.fit(cases.pad(ROWS, 999), lengths=lengths, start=START, max_iter=1, tol=0)
-    assert_parameters(fit.model, oracles.baum_welch_update(cases.SMALL, ROWS))
+@every_method
+@settings(quick, max_examples=40)
+@given(possible_cases().filter(lambda case: any(case.lengths)), st.sampled_from([1, 3, 50]))
+def test_no_update_loses_likelihood(method, case, max_iter):
+    assert_climbs(case, method, max_iter=max_iter)
 
 
-@pytest.mark.parametrize("tol", [1e-2, 1e-6])
-def test_stops_at_the_first_gain_below_tol(tol):
-    fit = hmrnn.fit(ROWS, start=START, tol=tol)
-    gains = np.diff(fit.history)
+@every_method
+@pytest.mark.parametrize("name", NEED_THE_EXACT_REDO)
+def test_no_update_loses_likelihood_in_the_exact_redo(name, method):
+    assert_climbs(cases.HARD[name], method)
+
+
+@every_method
+def test_every_method_reaches_the_same_maximum(method):
+    observations, _ = fits.sample()
+    fit = hmrnn.fit(observations, start=TRUTH, method=method, tol=1e-10)
+    Oracle(observations).assert_at_top(fit)
+    textbook = hmrnn.fit(observations, start=TRUTH, method="baum-welch", tol=1e-10)
+    assert fit.log_likelihood == pytest.approx(textbook.log_likelihood, abs=1e-7)
+    assert fit.method == method
+    assert method == "baum-welch" or fit.n_passes < textbook.n_passes
+
+
+@every_method
+@pytest.mark.parametrize("scale", [1e-250, 1e-6, 1e6, 1e250])
+def test_the_scale_of_the_weights_does_not_move_the_maximum(scale, method):
+    observations, _ = fits.sample()
+    plain = hmrnn.fit(observations, start=TRUTH, tol=1e-10)
+    data = hmrnn.Sequences(observations, weights=np.full(len(observations), scale))
+    fit = hmrnn.fit(data, start=TRUTH, method=method)
     assert fit.converged
-    assert len(gains) == fit.n_iter
-    assert (gains[:-1] >= tol).all()
-    assert gains[-1] < tol
+    assert fit.log_likelihood / scale == pytest.approx(plain.log_likelihood, abs=1e-4)
 
 
-@pytest.mark.parametrize("max_iter", [2, 1000])
-@pytest.mark.parametrize("options", [{"start": START}, {"n_states": 2, "seed": 0}])
-def test_log_likelihood_belongs_to_the_model(options, max_iter):
-    fit = hmrnn.fit(ROWS, max_iter=max_iter, **options)
-    exact = agreement.exact(cases.case(agreement.parameters_of(fit.model), *ROWS))
-    contract.assert_log_likelihood(fit.log_likelihood, exact.log_likelihood.sum(), N_STEPS)
+def test_baum_welch_stops_at_the_first_update_that_meets_a_rule():
+    observations, _ = fits.sample()
+
+    def run(**options):
+        return hmrnn.fit(observations, start=TRUTH, method="baum-welch", **options)
+
+    history = run(max_iter=60, tol=0).history
+    models = np.array([fits.flat(run(max_iter=n, tol=0).model) for n in range(61)])
+    met = {
+        ("tol", 1e-3): np.diff(history) < 1e-3,
+        ("relative_tol", 1e-5): np.diff(history) < 1e-5 * abs(history[1:]),
+        ("parameter_tol", 1e-4): abs(np.diff(models, axis=0)).max(1) < 1e-4,
+    }
+    for rule, updates in met.items():
+        fit = run(**dict([rule]))
+        assert (fit.converged, fit.n_iter) == (True, 1 + np.flatnonzero(updates)[0]), rule
+    assert run(**dict(list(met))).n_iter == 1 + min(updates.argmax() for updates in met.values())
 
 
-def test_out_of_iterations():
-    fit = hmrnn.fit(ROWS, start=START, max_iter=2)
-    assert (fit.converged, fit.n_iter, len(fit.history)) == (False, 2, 3)
+@every_method
+@pytest.mark.parametrize("rule", ["tol", "relative_tol", "parameter_tol"])
+def test_a_stricter_rule_goes_on_along_the_same_path(rule, method):
+    observations, _ = fits.sample()
+    loose, strict = (
+        hmrnn.fit(observations, start=TRUTH, method=method, **{rule: size}) for size in (1e-2, 1e-9)
+    )
+    assert (loose.converged, strict.converged) == (True, True)
+    assert loose.n_iter < strict.n_iter
+    np.testing.assert_array_equal(loose.history, strict.history[: loose.n_iter + 1])
 
 
-def test_zero_tol_runs_every_update_even_at_the_optimum():
-    assert hmrnn.fit(ROWS, start=START, max_iter=300, tol=0).n_iter == 300
+def test_zero_tol_makes_every_textbook_update_even_at_the_optimum():
+    fit = hmrnn.fit(ROWS, start=START, method="baum-welch", max_iter=700, tol=0)
+    assert (fit.n_iter, fit.converged) == (700, False)
+    assert np.ptp(fit.history[100:]) < 1e-12
 
 
-def test_states_keep_the_order_of_the_start():
+@every_method
+def test_no_updates_return_the_start(method):
+    fit = hmrnn.fit(ROWS, start=START, method=method, max_iter=0)
+    assert (fit.n_iter, fit.converged) == (0, False)
+    np.testing.assert_array_equal(fits.flat(fit.model), fits.flat(START))
+    Oracle(ROWS).assert_scores(fit)
+
+
+@pytest.mark.parametrize("options", [{"max_iter": 0}, {"frozen": "emission"}, {}])
+def test_log_likelihood_belongs_to_a_model_whose_rows_only_nearly_sum_to_one(options):
+    start = hmrnn.HMM(*(np.array(part) * (1 + 5e-7) for part in cases.SMALL))
+    Oracle(ROWS).assert_scores(hmrnn.fit(ROWS, start=start, **options))
+
+
+@every_method
+def test_states_keep_the_order_of_the_start(method):
     mirrored = hmrnn.HMM(START.initial[::-1], START.transition[::-1, ::-1], START.emission[::-1])
     one, other = (
-        hmrnn.fit(ROWS, start=each, max_iter=20, tol=0).model for each in (START, mirrored)
+        hmrnn.fit(ROWS, start=each, method=method, max_iter=6).model for each in (START, mirrored)
     )
     assert_parameters(other, [one.initial[::-1], one.transition[::-1, ::-1], one.emission[::-1]])
 
 
-def test_seed_decides_a_random_start():
-    first, again, other = (hmrnn.fit(ROWS, n_states=2, seed=seed, max_iter=5) for seed in (1, 1, 2))
-    np.testing.assert_array_equal(first.history, again.history)
-    np.testing.assert_equal(*(agreement.parameters_of(each.model) for each in (first, again)))
-    assert first.history[0] != other.history[0]
-
-
-def test_random_start_recovers_the_model_behind_the_data():
-    truth = hmrnn.HMM(cases.EVEN, cases.STICKY, [(0.8, 0.15, 0.05), (0.05, 0.15, 0.8)])
-    data = hmrnn.Sequences(truth.sample(60, n_sequences=300, seed=0).observations)
-    fit = hmrnn.fit(data, n_states=2, seed=0)
-    assert fit.log_likelihood >= truth.log_likelihood(data).sum()
-    order = np.argsort(fit.model.emission[:, 2])
-    np.testing.assert_allclose(fit.model.emission[order], truth.emission, atol=0.03)
-
-
-def test_alphabet_comes_from_the_data_unless_given():
-    assert hmrnn.fit([0, 2, -1, 0], n_states=2, seed=0, max_iter=1).model.n_symbols == 3
-    model = hmrnn.fit(ROWS, n_states=2, n_symbols=3, seed=0, max_iter=1).model
-    np.testing.assert_array_equal(model.emission[:, 2], 0)
-
-
-def test_state_that_is_never_left_keeps_its_transition_row():
-    model = hmrnn.fit([0, 0, 0, 1], start=hmrnn.HMM(*cases.SMALL[:2], cases.IDENTITY)).model
-    np.testing.assert_array_equal(model.transition[1], START.transition[1])
-    contract.assert_log_likelihood(model.log_likelihood([0, 0, 0, 1]), [np.log(4 / 27)], 4)
-
-
-def test_state_that_is_never_visited_keeps_its_rows():
-    start = hmrnn.HMM((1, 0), ((1, 0), (0.2, 0.8)), START.emission)
-    model = hmrnn.fit(ROWS, start=start).model
-    np.testing.assert_array_equal(model.transition, start.transition)
-    np.testing.assert_array_equal(model.emission[1], start.emission[1])
-
-
-def test_one_step_sequences_leave_the_transitions_unchanged():
-    model = hmrnn.fit([[0], [1], [1]], start=START).model
-    np.testing.assert_array_equal(model.transition, START.transition)
-    contract.assert_posterior(model.initial @ model.emission, (1 / 3, 2 / 3))
-
-
-def test_missing_observations_leave_the_emissions_unchanged():
-    model = hmrnn.fit([-1, -1, -1], start=START).model
-    np.testing.assert_array_equal(model.emission, START.emission)
-
-
-def test_impossible_sequence_is_named():
-    with pytest.raises(hmrnn.ImpossibleSequenceError, match=r"sequence 1, step 1\b"):
-        hmrnn.fit([[0, 1], [0, 2]], start=hmrnn.HMM(*cases.NEVER_EMITS_TWO))
-
-
-def test_identical_states_are_reported():
-    start = hmrnn.HMM(cases.EVEN, [cases.EVEN] * 2, [cases.EVEN] * 2)
-    with pytest.warns(UserWarning, match="identical"):
-        hmrnn.fit(cases.symbols("0x4 1x4"), start=start)
-
-
-def test_equal_emissions_that_the_chain_tells_apart_are_not_reported():
-    start = hmrnn.HMM((1, 0), ((0.7, 0.3), (0, 1)), [cases.EVEN] * 2)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", message=".*identical")
-        model = hmrnn.fit(cases.symbols("0x4 1x4"), start=start).model
-    assert model.emission[0, 0] > 0.9 > 0.1 > model.emission[1, 0]
-
-
-@pytest.mark.parametrize(
-    ("options", "named"),
-    [
-        ({}, "n_states"),
-        ({"n_states": 0}, "n_states"),
-        ({"n_states": 2.5}, "n_states"),
-        ({"n_states": 3, "start": START}, "n_states"),
-        ({"n_symbols": 3, "start": START}, "n_symbols"),
-        ({"n_states": 2, "n_symbols": 1}, "sequence 0, step 9"),
-        ({"start": cases.SMALL}, "start"),
-        ({"start": START, "method": "newton"}, "method"),
-        ({"start": START, "max_iter": -1}, "max_iter"),
-        ({"start": START, "tol": -1}, "tol"),
-        ({"start": START, "tol": np.nan}, "tol"),
-    ],
-)
-def test_bad_options(options, named):
-    with pytest.raises((TypeError, ValueError), match=named):
-        hmrnn.fit(ROWS, **options)
-
-
-def test_options_are_keyword_only():
-    with pytest.raises(TypeError):
-        hmrnn.fit(ROWS, 2)
-
-
-def test_a_sequence_of_weight_zero_may_become_impossible():
-    weighted = hmrnn.Sequences([[0, 1, 0, 1], [0, 2]], weights=[1, 0])
-    fits = [
-        hmrnn.fit(data, n_states=2, n_symbols=3, seed=0, max_iter=5, tol=0)
-        for data in (weighted, [[0, 1, 0, 1]])
-    ]
-    np.testing.assert_allclose(fits[0].history, fits[1].history, rtol=1e-10, atol=1e-14)
-
-
-def test_float32_start_converges_as_far_as_float64():
-    data = START.sample(200, n_sequences=100, seed=0).observations
-    single = hmrnn.HMM(*cases.SMALL, dtype=np.float32)
-    fits = [
-        hmrnn.fit(data, start=start)
+@every_method
+def test_float32_start_converges_as_far_as_float64(method):
+    observations, _ = fits.sample()
+    single = hmrnn.HMM(*agreement.parameters_of(TRUTH), dtype=np.float32)
+    fit, double = (
+        hmrnn.fit(observations, start=start, method=method)
         for start in (single, hmrnn.HMM(*agreement.parameters_of(single)))
-    ]
-    assert fits[0].n_iter == fits[1].n_iter
-    assert_parameters(fits[0].model, agreement.parameters_of(fits[1].model))
+    )
+    assert (fit.model.dtype, fit.n_iter) == (np.float32, double.n_iter)
+    assert_parameters(fit.model, double.model)
+    Oracle(observations).assert_scores(fit)
 
 
-def test_only_missing_observations_are_nothing_to_fit():
-    with pytest.raises(ValueError, match="nothing to fit"):
-        hmrnn.fit([-1, -1], n_states=2)
+def test_padded_array_with_lengths():
+    fit = hmrnn.fit(cases.pad(ROWS, 999), lengths=[len(row) for row in ROWS], start=START)
+    fits.assert_same_fit(fit, hmrnn.fit(ROWS, start=START))
+
+
+@every_method
+def test_repeats_count_as_weights_do(method):
+    repeated = [ROWS[0], ROWS[1], [], ROWS[0], ROWS[2], [], ROWS[0]]
+    data = hmrnn.Sequences(repeated, weights=[0, 1, 1, 2.5, 0, 1, 0.5])
+    options = {"start": START, "method": method, "max_iter": 5}
+    fit = hmrnn.fit(data, **options)
+    fits.assert_same_fit(fit, hmrnn.fit(hmrnn.Sequences(ROWS[:2], weights=[3, 1]), **options))
+    Oracle(ROWS[:2], [3, 1]).assert_scores(fit)
+    assert data.weights.tolist() == [0, 1, 1, 2.5, 0, 1, 0.5]

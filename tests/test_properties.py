@@ -89,11 +89,3 @@ def test_counts_add_up_to_the_size_of_the_data(case):
     contract.assert_counts(counts.transition.sum(), len(observed) - n_started)
     by_symbol = np.bincount(observed[observed >= 0], minlength=N_SYMBOLS)
     contract.assert_counts(counts.emission.sum(0), by_symbol)
-
-
-@quick
-@given(st.sampled_from(["mixing", "sticky", "left_to_right"]), st.integers(0, 2**32))
-def test_baum_welch_never_loses_likelihood(kind, seed):
-    case = cases.random_case(kind, lengths=[20, 3, 1], seed=seed)
-    history = hmrnn.fit(case.sequences, start=agreement.model_of(case), max_iter=8, tol=0).history
-    contract.assert_log_likelihood(history, np.maximum.accumulate(history), 24)

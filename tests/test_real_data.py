@@ -1,12 +1,11 @@
-"""Baum-Welch on real data against hmmlearn's iterates, read from the folder in HMRNN_DATA."""
-
-import csv
+"""Fits to real data against other programs' fits, read from the folder in HMRNN_DATA."""
 
 import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from tests import agreement, contract, references
+from bench.fitting.data import BEST_KNOWN, read_sequences
+from tests import agreement, contract, fits, references
 
 # The precision that the reference files promise: at given parameters, and for a converged fit.
 SCORE_TOLERANCE = 1e-5
@@ -15,16 +14,6 @@ FIT_TOLERANCE = 1e-3
 CAV = ("cav", "dt_progressive")
 ICECREAM = [("icecream", "eisner_with_stop"), ("icecream", "no_stop")]
 ENGLISH = ("english", "k2")
-
-
-def read_sequences(folder, description):
-    file = folder / description["file"]
-    if description["alphabet"]:
-        return [[description["alphabet"].index(each) for each in file.read_text().rstrip("\n")]]
-    by_id = {}
-    for row in csv.DictReader(file.read_text().splitlines()):
-        by_id.setdefault(row["id"], []).append(int(row["obs"]))
-    return list(by_id.values())
 
 
 def load(name, case_id):
@@ -65,12 +54,32 @@ def test_scores_at_the_reference_optimum(name, case_id):
     assert best == pytest.approx(case["extra"]["viterbi_logprob"], abs=SCORE_TOLERANCE)
 
 
+@fits.every_method
 @pytest.mark.parametrize(("name", "case_id"), [CAV, *ICECREAM])
-def test_converges_with_absorbing_states_and_zeros_intact(name, case_id):
+def test_converges_with_absorbing_states_and_zeros_intact(name, case_id, method):
     data, case = load(name, case_id)
     start = parameters(case["start"])
-    fit = hmrnn.fit(data, start=hmrnn.HMM(*start))
+    fit = hmrnn.fit(data, start=hmrnn.HMM(*start), method=method)
     assert fit.converged
     assert fit.log_likelihood == pytest.approx(case["loglik"], abs=FIT_TOLERANCE)
     for fitted, given in zip(agreement.parameters_of(fit.model), start, strict=True):
         contract.assert_zeros_kept(fitted, np.equal(given, 0))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(("name", "case_id"), BEST_KNOWN)
+def test_default_fit_reaches_the_best_known_value(name, case_id, seed):
+    data, case = load(name, case_id)
+    fit = hmrnn.fit(data, n_states=case["model"]["n_states"], seed=seed)
+    assert fit.converged
+    assert fit.log_likelihood >= case["loglik"] - 0.01
+    assert case["n_free_params"] in (None, fit.n_parameters)
+    assert fit.standard_errors().identifiable
+
+
+def test_standard_errors_of_a_clinical_fit():
+    folder, description, case = references.find("pbcseq", "missing_visits")
+    sequences = read_sequences(folder, description)
+    fit = hmrnn.fit(sequences, start=hmrnn.HMM(*parameters(case), normalize=True), tol=1e-10)
+    assert (fit.standard_errors().status["emission"] == "estimated").any()
+    fits.assert_errors(fit, fits.Oracle(sequences))

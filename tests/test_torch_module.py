@@ -95,7 +95,7 @@ def test_gradient_training_reaches_the_baum_welch_optimum():
     data = hmrnn.Sequences(start.sample(200, n_sequences=40, seed=0).observations)
     net = hmm.HMRNN.from_hmm(start)
     optimiser = torch.optim.LBFGS(net.parameters(), max_iter=200, line_search_fn="strong_wolfe")
-    optimum = hmrnn.fit(data, start=start, tol=1e-9).log_likelihood
+    optimum = hmrnn.fit(data, start=start, method="baum-welch", tol=1e-9).log_likelihood
     assert -train(net, optimiser, data, 1) == pytest.approx(optimum, abs=1e-3)
 
 

@@ -40,6 +40,7 @@ class Comparison:
     """Print it for a table. `comparison["gradient"]` is that method's row."""
 
     rows: tuple[Row, ...]
+    _margin: float  # within which two values count as the same
 
     def __getitem__(self, method: str) -> Row:
         return {row.method: row for row in self.rows}[method]
@@ -47,7 +48,7 @@ class Comparison:
     @property
     def common_value(self) -> float:
         """A value that every method reached: the lowest of their best, less 0.01."""
-        return float(min(row.trace_log_likelihood[-1] for row in self.rows) - SAME_VALUE)
+        return float(min(row.trace_log_likelihood[-1] for row in self.rows) - self._margin)
 
     def plot(self, ax: Any = None) -> Any:
         """Each method's best likelihood against time. It needs matplotlib."""
@@ -97,10 +98,13 @@ def compare(
     The `options` are those of `fit`, but for `method` and `progress`. No start is dropped. There
     are 10 by default, or only `start`.
     """
+    if "method" in options or "progress" in options:
+        raise TypeError("compare takes neither method nor progress; name the methods in methods")
     task, names = Task(data, ALONE, **options), [methods] if isinstance(methods, str) else methods
     if not names:
         raise ValueError("methods is empty; name at least one")
     for method in names:
         task.race(method)  # refuses a wrong name before any time is spent
     starts = task.first_starts(task.restarts or (1 if task.start else DEFAULT_STARTS))
-    return Comparison(tuple(_time(task, method, starts) for method in names))
+    rows = tuple(_time(task, method, starts) for method in names)
+    return Comparison(rows, SAME_VALUE * task.census.unit)

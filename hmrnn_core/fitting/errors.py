@@ -16,6 +16,7 @@ ESTIMATED, FIXED, BOUNDARY, UNIDENTIFIED = "estimated", "fixed", "boundary", "no
 UNSETTLED = "not at a maximum"
 BOUNDARY_COUNT = 0.01  # an event expected to have happened less often has the estimate 0
 LEAST_INFORMATION = 1e-9  # as a share of what seeing the states would give; rounding is below it
+SETTLED_GAIN = 5e-4  # while an update gains more, a lack of curvature says nothing of the top
 MOST_ESTIMATES = 4096
 
 
@@ -78,7 +79,9 @@ def _information(problem: Problem, p: Array, inside: Array, units: Array) -> Arr
     return (np.array(rows) + np.array(rows).T) / 2
 
 
-def _invert(problem: Problem, p: Array, counts: Array, inside: Array) -> tuple[Array, str, Array]:
+def _invert(
+    problem: Problem, p: Array, counts: Array, inside: Array, unit: float
+) -> tuple[Array, str, Array]:
     """The errors of the entries `inside`; or why there are none, and the entries at fault."""
     space = problem.space
     share, total = (space.row_sums(each * inside)[inside] for each in (p, counts))
@@ -94,7 +97,10 @@ def _invert(problem: Problem, p: Array, counts: Array, inside: Array) -> tuple[A
     pull = counts[inside] / total / roots - roots
     flat = values < max(LEAST_INFORMATION, 3 * abs(pull).max())
     newton = vectors[:, ~flat].T @ (pull * np.sqrt(total))
-    if (newton**2 / values[~flat]).sum() > 1:  # the top is over a standard error away
+    far = (newton**2 / values[~flat]).sum() > 1  # the top is over a standard error away
+    rising = (pull**2 * total).sum() / 2 > SETTLED_GAIN * unit
+    twins = len(np.unique(space.parts(p)[2], axis=0)) < space.n_states
+    if (far or (rising and flat.any())) and not (twins and flat.any()):
         return units, UNSETTLED, np.ones(rows.size, bool)
     if flat.any():
         return units, UNIDENTIFIED, (vectors[:, flat] ** 2).sum(1) > 1e-3
@@ -106,10 +112,10 @@ def standard_errors(problem: Problem, model: HMM) -> StandardErrors:
     space, p = problem.space, flatten(model._arrays)
     counts = (problem.evaluate(p)[1] + space.prior) * space.free
     weights = problem.given._weights
-    heaviest = max(problem.team.gather(1.0 if weights is None else weights.max(initial=0)))
+    unit = min(max(problem.team.gather(1.0 if weights is None else weights.max(initial=0))), 1)
     totals, free = space.row_sums(counts), (space.free > 0) & (space.row_sums(space.free) > 1)
-    unvisited = free & (totals < BOUNDARY_COUNT * min(heaviest, 1))
-    inside = free & (counts >= BOUNDARY_COUNT * min(heaviest, 1))
+    unvisited = free & (totals < BOUNDARY_COUNT * unit)
+    inside = free & (counts >= BOUNDARY_COUNT * unit)
     inside &= space.row_sums(1.0 * inside) > 1
     boundary = free & ~inside & ~unvisited
     if inside.sum() > MOST_ESTIMATES:
@@ -126,7 +132,7 @@ def standard_errors(problem: Problem, model: HMM) -> StandardErrors:
     if unvisited.any():
         notes.append(f"Not identifiable, as the data never visits them: {_list(space, unvisited)}.")
     if inside.any():
-        found, verdict, at_fault = _invert(problem, p, counts, inside)
+        found, verdict, at_fault = _invert(problem, p, counts, inside, unit)
         errors[inside], status[inside] = found if verdict == ESTIMATED else np.nan, verdict
         inside[inside] = at_fault
         if verdict == UNSETTLED:

@@ -34,7 +34,7 @@ def read_parts(names: Any, argument: str) -> list[str]:
 def read_frozen(frozen: Any) -> list[str]:
     if isinstance(frozen, Mapping):  # its values would be ignored
         raise TypeError(f"frozen is a dict; give names from {PARTS}")
-    return read_parts(frozen, "frozen")
+    return [] if frozen is None else read_parts(frozen, "frozen")
 
 
 def read_zeros(zeros: Any, found: dict[str, Array]) -> dict[str, Array]:

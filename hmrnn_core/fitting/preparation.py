@@ -8,6 +8,7 @@ from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.kernels.fitting.merging import pool_weights
 from hmrnn_core.kernels.packing import SPARE_CODES
 from hmrnn_core.masks import SymbolSets
+from hmrnn_core.observations import read_rows
 from hmrnn_core.results import Array
 from hmrnn_core.sequences import Sequences
 
@@ -28,20 +29,33 @@ def _packed(
     return data
 
 
+def _lay_out(known: Any, data: Sequences) -> Sequences:
+    """`known` as sequences. Only padding as wide as that of the observations is cut off."""
+    if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
+        known = known[:, 0]
+    rows, batch = read_rows(known, None), data._batch
+    if rows.width is not None and np.ndim(known) == 1:  # one vector
+        if data.ids is not None:
+            return Sequences(data.from_rows(known))
+        if rows.width == batch.n_steps:
+            return Sequences(known, data.lengths)
+    padded = rows.lengths.size == len(data) and (rows.lengths == batch.padded_width).all()
+    return Sequences(known, data.lengths if padded else None)
+
+
 def _read_states(known: Any, data: Sequences, n_states: int) -> Array:
     """Each step's known state plus 1, or 0."""
-    padded = np.ndim(known) == 2 if isinstance(known, np.ndarray) else False
-    joined = isinstance(known, np.ndarray) and known.dtype != object and known.ndim == 1
     try:
-        states = Sequences(known, data.lengths if padded or joined else None)
-        if not np.array_equal(states.lengths, data.lengths) and data._batch.width is not None:
-            states = Sequences(known, data.lengths)
+        states = _lay_out(known, data)
     except (TypeError, ValueError) as error:
         raise type(error)(f"known_states is laid out as observations are, but {error}") from None
     if len(states) != len(data):
-        raise ValueError(f"known_states has {len(states)} sequences, but there are {len(data)}")
+        raise ValueError(
+            f"known_states has {len(states)} sequences and {states._batch.n_steps} steps, but the "
+            f"data has {len(data)} and {data._batch.n_steps}; use -1 where the state is not known"
+        )
     if (wrong := states.lengths != data.lengths).any():
-        n = np.argmax(wrong)
+        n = int(np.argmax(wrong))
         raise ValueError(
             f"known_states has {states.lengths[n]} steps in sequence {n}, which has "
             f"{data.lengths[n]}; use -1 where the state is not known"

@@ -27,7 +27,7 @@ class Progress:
     """Call it with the race. Unless `wanted` says, it shows only if stderr is a terminal."""
 
     def __init__(self, wanted: bool | None, n_starts: int) -> None:
-        self._wanted, self._n_starts = wanted, n_starts
+        self._wanted, self._n_starts = None if wanted is None else bool(wanted), n_starts
         self._due = time.monotonic() + (0 if wanted else DELAY_SECONDS)
         self._bar: Any = None
 

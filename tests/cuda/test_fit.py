@@ -1,4 +1,4 @@
-"""Baum-Welch with the data on the device."""
+"""Fits with the data on the device."""
 
 import numpy as np
 import pytest
@@ -38,6 +38,20 @@ def test_updates_are_the_textbook_ones(name, kind, masked, weighted):
     shares = np.ones(len(scores)) if weights is None else weights
     total = shares[shares > 0] @ scores[shares > 0]
     contract.assert_log_likelihood(fit.log_likelihood, total, shares @ LENGTHS)
+
+
+def test_gradient_steps_are_those_of_the_cpu():
+    case = cases.random_case("zeros", STRATEGIES["thread"].n_states, lengths=LENGTHS)
+    options = {"start": agreement.model_of(case), "method": "gradient", "max_iter": 3, "tol": 0}
+    with forced("thread"):
+        fit = hmrnn.fit(case.sequences, device="cuda", **options)
+    expected = hmrnn.fit(case.sequences, **options)
+    assert fit.n_iter == 3
+    contract.assert_log_likelihood(fit.history, expected.history, sum(LENGTHS))
+    for actual, wanted in zip(
+        *(agreement.parameters_of(f.model) for f in (fit, expected)), strict=True
+    ):
+        contract.assert_posterior(actual, wanted)
 
 
 @pytest.mark.parametrize("name", cases.IMPOSSIBLE)

@@ -1,0 +1,1 @@
+"""How well and how soon `fit` finds the maximum."""
