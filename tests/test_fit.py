@@ -70,6 +70,17 @@ def test_no_update_loses_likelihood_in_the_exact_redo(name, method):
 
 
 @every_method
+def test_a_state_that_comes_into_use_late_does_not_end_the_fit(method):
+    """Its rows' counts grow from nothing, so the curvature learnt before then says nothing."""
+    case = cases.random_case("extreme", 3, 4, lengths=[11, 32, 55, 24, 56, 18], seed=1337)
+    fit = hmrnn.fit(case.sequences, start=agreement.model_of(case), method=method)
+    oracle = Oracle(case.sequences)
+    updated = oracle.update(agreement.parameters_of(fit.model))
+    assert fit.converged
+    assert oracle.log_likelihood(updated) < fit.log_likelihood + 1e-4
+
+
+@every_method
 def test_every_method_reaches_the_same_maximum(method):
     observations, _ = fits.sample()
     fit = hmrnn.fit(observations, start=TRUTH, method=method, tol=1e-10)

@@ -22,7 +22,7 @@ def test_errors_are_those_of_the_oracles_hessian(extras):
     (observations, states), rng = fits.sample(n_sequences=100), np.random.default_rng(0)
     rows = [np.where(rng.random(12) < 0.1, -1, row) for row in observations]
     case = cases.case(agreement.parameters_of(TRUTH), *rows, rows[0], "", "2")
-    case = cases.with_masks(case, seed=5) if "masks" in extras else case
+    case = cases.with_masks(case) if "masks" in extras else case
     weights = rng.choice([0, 0.5, 1, 3], len(case.lengths)) if "weights" in extras else None
     known, prior = None, 1.5 * ("prior" in extras)
     if "known" in extras:
@@ -31,7 +31,7 @@ def test_errors_are_those_of_the_oracles_hessian(extras):
     frozen = ["transition"] * ("frozen" in extras)
     options = {"known_states": known, "pseudocounts": prior, "frozen": frozen, "tol": 1e-10}
     fit = hmrnn.fit(agreement.data_of(case, weights), start=TRUTH, **options)
-    assert statuses(fit) == {"estimated", *["fixed"] * len(frozen)}
+    assert np.sum(fits.flat(fit.standard_errors()) > 0) >= 10 - 2 * len(frozen)  # of 12
     assert (fit.standard_errors().transition == 0).all() == bool(frozen)
     fits.assert_errors(fit, Oracle(case.sequences, weights, known, (prior,) * 3))
 

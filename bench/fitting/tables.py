@@ -22,11 +22,11 @@ Line = dict[str, str]
 def defaults(title: str, target: Target, n_seeds: int) -> Line:
     """`fit` with nothing set but the number of states."""
     fit = partial(hmrnn.fit, target.data, n_states=target.n_states, progress=False)
+    fit(seed=0)  # only a whole fit meets every kernel
     values, seconds = [], []
     for seed in range(n_seeds):
-        values.append(fit(seed=seed).log_likelihood)  # each seed may thin out to another kernel
         began = perf_counter()
-        fit(seed=seed)
+        values.append(fit(seed=seed).log_likelihood)
         seconds.append(perf_counter() - began)
     reached, worst = sum(value >= target.best - SAME_VALUE for value in values), max(seconds)
     return {
