@@ -33,13 +33,13 @@ def _lay_out(known: Any, data: Sequences) -> Sequences:
     """`known` as sequences. Only padding as wide as that of the observations is cut off."""
     if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
         known = known[:, 0]
-    rows, batch = read_rows(known, None), data._batch
-    if rows.width is not None and np.ndim(known) == 1:  # one vector
+    given, batch = read_rows(known, None).batch, data._batch
+    if given.width is not None and np.ndim(known) == 1:  # one vector
         if data.ids is not None:
             return Sequences(data.from_rows(known))
-        if rows.width == batch.n_steps:
+        if given.width == batch.n_steps:
             return Sequences(known, data.lengths)
-    padded = rows.lengths.size == len(data) and (rows.lengths == batch.padded_width).all()
+    padded = given.size == len(data) and (given.lengths == batch.padded_width).all()
     return Sequences(known, data.lengths if padded else None)
 
 
