@@ -20,6 +20,10 @@ paper: $(VENV)/dev.stamp
 
 bench: $(VENV)/peers.stamp
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.surface
+	$(BIN)/python -m bench.scaling
+	$(BIN)/python -m bench.fitting
+	$(BIN)/python -m bench.drop_in
 	$(BIN)/python -m bench.training
 	$(BIN)/python -m bench.memory
 	$(BIN)/python -m bench.embedding

@@ -27,7 +27,7 @@ def _is_number(item: Any) -> bool:
     return isinstance(item, Real | Decimal) and not isinstance(item, bool)
 
 
-def _sorted(items: Any) -> list[Any]:
+def in_order(items: Any) -> list[Any]:
     try:
         return sorted(items)
     except TypeError:  # of mixed types
@@ -45,7 +45,7 @@ def _factorize(column: Any) -> tuple[list[Any], Array]:
     if items and not isinstance(items[0], Hashable):
         raise TypeError(f"the column {column.name!r} holds {items[0]!r}; convert it to text")
     # A polars Categorical declares nothing: its categories are all that the process has met.
-    distinct = list(column.dtype.categories) if _kind(column) == "Enum" else _sorted(set(items))
+    distinct = list(column.dtype.categories) if _kind(column) == "Enum" else in_order(set(items))
     places = np.full(len(column), -1)
     index = {item: place for place, item in enumerate(distinct)}
     places[present] = np.fromiter(map(index.__getitem__, items), np.int64, len(items))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.fitting import report
+from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.race import SAME_VALUE, Race
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.task import Task
@@ -85,7 +86,7 @@ def _time(task: Task, method: str, starts: Array) -> Row:
     began = time.perf_counter()
     for first in range(0, len(starts), n_runs):
         race.run(starts[first : first + n_runs], n_vectors, watch)
-    seconds, found = time.perf_counter() - began, task.conclude(race)
+    seconds, found = time.perf_counter() - began, conclude(task, race)
     assert found is not None
     return Row(method, found.log_likelihood, found.n_passes, seconds, found, *np.array(trace).T)
 

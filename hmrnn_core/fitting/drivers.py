@@ -19,6 +19,8 @@ from hmrnn_core.results import Array
 SLICE_WORK = 4 * 10**8
 # Less work than this, about 1 ms, does not repay starting threads.
 THREADED_WORK = 10**7
+# A smaller pass gains less from threads of its own than it loses by returning to Python.
+SERIAL_WORK = 10**6
 _NO_SETS = np.zeros((0, 3), np.int64)
 
 
@@ -91,7 +93,9 @@ class Driver:
             return None
         if strategy.models_pay(self._model, batch, n_runs):
             return self._loop(True)
-        return self._loop(False) if n_runs >= strategy.count_threads(batch.n_steps, k) else None
+        if self._work < SERIAL_WORK or n_runs >= strategy.count_threads(batch.n_steps, k):
+            return self._loop(False)
+        return None
 
     def _take_pass(self, state: State, r: int) -> None:
         loop.take_pass(*state, r, *self._problem.evaluate(state.vectors[r, TRIAL]))

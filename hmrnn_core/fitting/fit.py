@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.progress import Progress
 from hmrnn_core.fitting.race import Race
 from hmrnn_core.fitting.result import Fit
@@ -57,17 +58,17 @@ def _waves(task: Task, race: Race, n_starts: int) -> Iterator[tuple[Array, int]]
 def search(task: Task, race: Race, progress: bool | None) -> Fit:
     """Run a fit to its end."""
     n_starts = task.restarts or _count_starts(task)
-    if task.start is not None and n_starts == 1 and task.problem.given._sets is None:
-        warn_of_twins(task.start, stacklevel=3)
+    if task.start is not None and n_starts == 1 and not task.knows_states:
+        warn_of_twins(HMM(*task.space.parts(task.first_starts(1)[0])), stacklevel=3)
     try:
         with Progress(progress, n_starts) as watch:
             for starts, n_vectors in _waves(task, race, n_starts):
                 race.run(starts, n_vectors, watch)
     except KeyboardInterrupt:
-        if task.problem.team.size > 1 or (so_far := task.conclude(race)) is None:
+        if task.problem.team.size > 1 or (so_far := conclude(task, race)) is None:
             raise
         raise FitInterrupted(so_far) from None
-    found = task.conclude(race)
+    found = conclude(task, race)
     assert found is not None
     return found
 

@@ -1,13 +1,15 @@
 """Check the options of a fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from hmrnn_core.columns import in_order
 from hmrnn_core.distributions import first_entry
-from hmrnn_core.observations import as_numbers
+from hmrnn_core.model import HMM
+from hmrnn_core.observations import Labels, as_numbers, check_count
 from hmrnn_core.results import Array
 
 PARTS = ("initial", "transition", "emission")
@@ -74,3 +76,44 @@ def read_pseudocounts(given: Any, prior: dict[str, Array]) -> None:
             raise ValueError(
                 f"{first_entry(name, prior[part], wrong)}; use a finite number, 0 or more"
             )
+
+
+def read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | None]:
+    """The numbers of states and, unless it is left to the data, of symbols."""
+    if start is None:
+        if n_states is None:
+            raise ValueError("give n_states, or a model as start")
+        asked = None if n_symbols is None else check_count(n_symbols, "n_symbols", 1)
+        return check_count(n_states, "n_states", 1), asked
+    if not isinstance(start, HMM):
+        raise TypeError(f"start is a {type(start).__name__}; give an HMM")
+    for name, asked in (("n_states", n_states), ("n_symbols", n_symbols)):
+        if asked not in (None, getattr(start, name)):
+            raise ValueError(
+                f"{name} is {asked}, but start has {getattr(start, name)}; leave it out"
+            )
+    return start.n_states, start.n_symbols
+
+
+def unite_labels(
+    shares: Sequence[Labels | None], sizes: Sequence[int], n_symbols: Any
+) -> Labels | None:
+    """The labels of all of a team's shares of the data, which have `sizes` symbols."""
+    named = [labels for labels in shares if labels]
+    if not named:
+        return None
+    for rank, (labels, size) in enumerate(zip(shares, sizes, strict=True)):
+        if size and not labels:
+            raise ValueError(
+                f"the data has labels on rank {shares.index(named[0])}, but plain numbers on rank "
+                f"{rank}; give the values one type on all ranks"
+            )
+    united, everything = max(named, key=len), set().union(*named)
+    if len(everything) > len(united):
+        united = tuple(in_order(everything))
+    if n_symbols not in (None, len(united)):
+        raise ValueError(
+            f"n_symbols is {n_symbols}, but the data has {len(united)} labels; leave it out, and "
+            "make a symbol that was never seen one of the column's categories"
+        )
+    return united

@@ -36,6 +36,9 @@ class Problem:
             given = reweighted(given, np.zeros(0))
         self.given, self.data = given, without_repeats(given)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "engine": engine.run}  # a copy may be opened where there is no GPU
+
     def _infer(self, model: Array, data: Sequences, strict: bool) -> Any:
         parameters = Parameters(*self.space.parts(model), "float64", False)
         return infer("counts", parameters, data, None, self.engine, strict)

@@ -101,6 +101,15 @@ def aim(run: Any, vectors: Any, shares: Any) -> None:
 
 
 @helper
+def plain_gain(vectors: Any) -> float:
+    """About the least that Baum-Welch's update would gain."""
+    total = 0.0
+    for i in range(vectors.shape[1]):
+        total += vectors[METRIC, i] * vectors[PULL, i] ** 2
+    return total / 2
+
+
+@helper
 def revive(run: Any, vectors: Any) -> bool:
     """Aim at raising the entries that are growing from so near 0 that their gain does not show yet.
 

@@ -125,7 +125,9 @@ def advance(
     run.plain = textbook or run.updates < rules.plain_updates
     if not run.plain:
         quasi_newton.aim(run, vectors, spare)
-        run.plain = not run.slope > 0.0
+        # Stale curvature can promise far less than Baum-Welch's update is sure of.
+        sure = quasi_newton.plain_gain(vectors)
+        run.plain, gain = not run.slope * run.step > 0.01 * sure, max(gain, sure)
     if run.plain:
         run.pairs = run.pairs if run.updates < rules.plain_updates else 0
     else:

@@ -1,0 +1,49 @@
+"""Turn a race's best run into the fit that a user gets."""
+
+import numpy as np
+
+from hmrnn_core.distributions import without_underflow
+from hmrnn_core.fitting.race import SAME_VALUE, Race
+from hmrnn_core.fitting.result import Fit
+from hmrnn_core.fitting.space import Space, flatten
+from hmrnn_core.fitting.task import Task
+from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
+
+
+def _in_order(space: Space, model: Array) -> Array:
+    """The states by their mean symbol, then its spread, then how long they last."""
+    _, transition, emission = space.parts(model)
+    symbols = np.arange(space.n_symbols)
+    keys = np.array([transition.diagonal(), emission @ symbols**2, emission @ symbols])
+    return space.reorder(model, np.lexsort(keys.round(3)))
+
+
+def conclude(task: Task, race: Race) -> Fit | None:
+    """The best fit that the race has found so far."""
+    if (best := race.best()) is None:
+        return None
+    space, found, dtype = task.space, best.model, task.start.dtype if task.start else np.float64
+    if not task.knows_states and space.is_symmetric():
+        found = _in_order(space, found)
+    if space.start is not None:  # a row that never changed is not even normalised
+        changed = space.row_sums(1.0 * (found != space.confine(space.start)))
+        found = np.where(changed + space.row_sums(space.start * space.zeros), found, space.start)
+    if dtype != np.float64:
+        found = without_underflow(found, dtype)
+    model = HMM(*space.parts(found), dtype=dtype, labels=task.labels)
+    if dtype != np.float64 or (space.start is not None and (found != best.model).any()):
+        best.history[-1] = task.problem.evaluate(flatten(model._arrays))[0]
+    runs = race.runs
+    reached = runs["objective"] >= best.objective - SAME_VALUE * task.census.unit
+    return Fit(
+        model,
+        best.history,
+        bool(best.converged),
+        race.method,
+        restarts=runs["objective"].copy(),
+        n_best=int(np.count_nonzero(reached)),
+        n_passes=int(runs["passes"].sum()),
+        n_observations=task.census.n_observations,
+        _problem=task.problem,
+    )
