@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.test_c_programs import needs_compiler
+
 ROOT = Path(__file__).parents[1]
 
 pytest.importorskip("build")
@@ -79,6 +81,7 @@ def test_install_holds_the_sources_under_one_name_and_nothing_else(site):
     for folder in ("hmrnn_core", "kernels", "bindings"):
         inside = Path() if folder == "hmrnn_core" else Path("hmrnn_core")
         expected |= {inside / path.relative_to(ROOT) for path in (ROOT / folder).rglob("*.py")}
+    expected |= {"hmrnn_core" / path.relative_to(ROOT) for path in ROOT.glob("bindings/c/*.[ch]")}
     installed = {
         path.relative_to(site)
         for path in site.rglob("*")
@@ -87,10 +90,19 @@ def test_install_holds_the_sources_under_one_name_and_nothing_else(site):
     assert installed == expected
 
 
+@needs_compiler
+def test_c_library_builds_from_the_install(site):
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    run(sys.executable, "-m", "hmrnn_core.bindings.c", "c", cwd=site.parent, env=environment)
+    assert {path.name for path in (site.parent / "c").iterdir()} == {"hmrnn.h", "libhmrnn.so"}
+    call = "import ctypes; assert ctypes.CDLL('c/libhmrnn.so').hmrnn_data_free(None) == 0"
+    assert run_python(call + PROVE_ORIGIN, site).endswith(f"imported from {site}\n")
+
+
 def test_install_requires_no_peer(site):
     (distribution,) = metadata.distributions(path=[str(site)])
     required = {re.match(r"[\w-]+", line)[0] for line in distribution.requires if ";" not in line}
-    assert required == {"numba", "numpy", "torch"}
+    assert required == {"narwhals", "numba", "numpy", "torch", "tqdm"}
 
 
 def test_importing_the_core_leaves_torch_alone(site):
