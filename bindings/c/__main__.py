@@ -26,7 +26,7 @@ def _describe_environment() -> str:
     cffi = find_spec("cffi")
     if not (cffi and cffi.origin):
         raise FileNotFoundError('cffi is not installed; install hmrnn with its extra "c"')
-    folder, version = sysconfig.get_config_vars("LIBDIR", "LDVERSION")
+    folder, version = map(sysconfig.get_config_var, ("LIBDIR", "LDVERSION"))
     libpython = Path(folder, f"libpython{version}.so.1.0")
     for needed in (libpython, Path(sysconfig.get_path("include"), "Python.h")):
         if not needed.exists():
@@ -34,13 +34,14 @@ def _describe_environment() -> str:
                 f"{needed} is missing; install Python's development package, or use a Python "
                 "built with --enable-shared"
             )
-    folders = [SOURCES.parents[2], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
+    search_path = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
+    folders = [SOURCES.parents[2], *map(Path, search_path)]
     strings: dict[str, str | Path] = {
         "EXECUTABLE": sys.executable,
         "LIBPYTHON": libpython,
         "STANDARD_LIBRARY": sysconfig.get_path("stdlib"),
         "PACKAGES": Path(cffi.origin).parents[1],
-        "FOLDERS": json.dumps([str(Path(folder).absolute()) for folder in folders]),
+        "FOLDERS": json.dumps([str(folder.absolute()) for folder in folders]),
         "FINGERPRINT": fingerprint(),
         "CONNECT": (SOURCES / "connect.py").read_text(),
     }
