@@ -68,7 +68,8 @@ class Alphabet:
         """`data` as sequences whose symbols are the model's."""
         labels = self.labels
         if labels is None:
-            sequences = as_sequences(data, lengths)
+            packed = type(data) is Sequences and lengths is None
+            sequences = data if packed else as_sequences(data, lengths)
             if sequences._labels and sequences._labels != tuple(range(len(sequences._labels))):
                 raise ValueError(
                     f"the data has the labels {_abridged(sequences._labels)}, but the model has "

@@ -36,6 +36,12 @@ class Batch:
         n = int(np.searchsorted(self.offsets, at, side="right")) - 1
         return n, at - int(self.offsets[n])
 
+    def count_room(self, call: str) -> tuple[int, int]:
+        """The steps in the per-step arrays of `call`, and how many of them are not padding."""
+        less = int(call == "pairs")
+        real = self.n_steps - (less and int(np.count_nonzero(self.lengths)))
+        return real if self.width is None else self.size * max(self.width - less, 0), real
+
     def room(self, call: str) -> Array:
         """The steps that each sequence takes up in the per-step arrays of `call`."""
         room = self.lengths if self.width is None else np.full(self.size, self.width)
@@ -88,8 +94,9 @@ class Weights:
     """A weight for each sequence, as `scale * shares` so that no share is above 1 in size."""
 
     def __init__(self, weights: Array, rescale: bool = True) -> None:
-        exponent = min(math.frexp(np.abs(weights).max(initial=0.0))[1], 1023) if rescale else 0
-        self.scale, self.shares = math.ldexp(1.0, exponent), np.ldexp(weights, -exponent)
+        largest = np.maximum.reduce(np.abs(weights), initial=0.0) if rescale else 0.5
+        self.scale = math.ldexp(1.0, min(max(math.frexp(largest)[1], -1022), 1023))
+        self.shares = np.divide(weights, self.scale, dtype=np.float64)
 
 
 def check_fits(n_bytes: int, what: str) -> None:

@@ -16,7 +16,7 @@ from hmrnn_core.inference import infer
 from hmrnn_core.kernels import sampling
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.observations import Labels, check_count, read_lengths
-from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut
+from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut, new_tuple
 from hmrnn_core.sequences import Sequences, read_only
 
 
@@ -93,7 +93,7 @@ class HMM:
         """How often each start, transition and emission is expected to have happened."""
         scores, counts = infer("counts", self._parameters, self._alphabet.read(data, lengths))
         if self._parameters.model.dtype == "float64":
-            return Counts(scores, *counts)
+            return new_tuple(Counts, (scores, *counts))
         return Counts(*[array.astype(np.float32) for array in (scores, *counts)])
 
     def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
@@ -149,15 +149,16 @@ class HMM:
         entry: tuple[int, ...] = {"viterbi": (), "pairs": (k, k)}.get(call, (k,))
         if call == "pairs":
             lengths, width = np.maximum(lengths - 1, 0), width and width - 1
-        shape, n_results = (int(batch.room(call).sum()), *entry), 2 if call == "filter" else 1
+        room, real = batch.count_room(call)
+        shape, n_results = (room, *entry), 2 if call == "filter" else 1
         check_fits(n_results * math.prod(shape) * self.dtype.itemsize, "the result")
         dtype, padding = (np.dtype(np.int64), -1) if call == "viterbi" else (self.dtype, 0)
         results = [np.empty(shape, dtype) for _ in range(n_results)]
-        if shape[0] > lengths.sum():
+        if room > real:
             for result in results:
                 result.fill(padding)
         scores = infer(call, self._parameters, data, Arrays(None, results[0], results[-1]))[0]
-        return scores.astype(self.dtype, copy=False), *(cut(r, lengths, width) for r in results)
+        return scores.astype(self.dtype, copy=False), *[cut(r, lengths, width) for r in results]
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.

@@ -131,9 +131,12 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
             chain_shift = m.real(nought)
             if linked or t > 0:
                 chain_shift = chain.load(job, work, group, t)
-                chain.advance(job, work, n_rows, work.filtered, work.predicted)
+                living = layout.living(job, group, t)
+                chain.advance(job, work, living, work.filtered, work.predicted)
+                for row in range(living, n_rows):
+                    layout.clear(job, work.predicted, row * stride)
                 if tracks and fresh:
-                    chain.advance(job, work, n_rows, work.pulled, work.message)
+                    chain.advance(job, work, living, work.pulled, work.message)
             for row in range(n_rows):
                 if t == 0:
                     chain_shift = chain.begin(job, work, group, row)

@@ -33,6 +33,11 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
         return 1
 
     @inline
+    def living(_: Job, __: Group, ___: int) -> int:
+        """The first rows, in which a sequence has a step t. Products can leave the others out."""
+        return 1
+
+    @inline
     def each(pointer: Pointer, first: int, _: int) -> Value:
         """The row's entries of an array by slot, whose group starts at `first`."""
         return m.load(m.view_of(pointer, first), 0)
@@ -160,7 +165,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
 
     return Namespace(
         *(states, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(prepare, sums, place, sync, add_all, product),
+        *(living, prepare, sums, place, sync, add_all, product),
         pair_up=pair_up_steps if pair_depth(spec) > 1 else pair_up,
         cells=states,
         common=common,

@@ -51,6 +51,9 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     width, fixed_cells = shape.width, shape.cells
     pitch = sizing(spec).pitch
     step_product = _multiplier(numbers, shape.block_rows, shape.block_cells, adds=False)
+    half = max(shape.block_rows // 2, 1)
+    short_product = _multiplier(numbers, half, shape.block_cells, adds=False)
+    halves = shape.block_rows > 2
     pair_product = _multiplier(numbers, shape.pair_rows, shape.block_cells, adds=True)
 
     @inline
@@ -64,6 +67,13 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def rows(group: Group) -> int:
         return group.members
+
+    @inline
+    def living(job: Job, group: Group, t: int) -> int:
+        count = group.members
+        while t >= group.shortest and job.lengths[group.first + count - 1] <= t:
+            count -= 1
+        return count
 
     @inline
     def each(pointer: Pointer, first: int, row: int) -> Value:
@@ -135,13 +145,22 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         )
         matrix = m.onward(m.view_of(job.tables, 0), table * parts)
         m.sync()
+        done = (n_rows + half - 1) & -(2 * half) if halves else n_rows
         step_product(
             work.registers,
-            (n_rows, job.n_states, cells(job)),
+            (done, job.n_states, cells(job)),
             (source, stride * width, 1),
             (matrix, 1, job.n_states),
             (target, stride, 1),
         )
+        if halves and done < n_rows:
+            short_product(
+                work.registers,
+                (half, job.n_states, cells(job)),
+                (m.onward(source, done * stride * parts), stride * width, 1),
+                (matrix, 1, job.n_states),
+                (m.onward(target, done * stride * parts), stride, 1),
+            )
         m.sync()
 
     @inline
@@ -159,7 +178,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     return Namespace(
         *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
-        *(sums, place, m.sync, add_all, index, product, pair_up, common),
+        *(living, sums, place, m.sync, add_all, index, product, pair_up, common),
         prepare=nothing,
         across=numbers.across,
         total=m.sum_lanes,

@@ -114,7 +114,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         """Back through equation 2: message = transition @ pulled; and count the transitions."""
         n_rows = layout.rows(group)
         if linked or t > 0:
-            layout.product(job, work, n_rows, True, work.pulled, work.message)
+            layout.product(job, work, layout.living(job, group, t), True, work.pulled, work.message)
         if counts and (t - start) & (depth - 1) == 0:
             layout.pair_up(job, work, (t - start) * n_rows, min(depth, stop - t) * n_rows)
 

@@ -70,7 +70,7 @@ def encoder(m: Namespace, kind: str, dtype: str, logs: bool) -> Any:
     """The function that fills the tables, on a float64 machine whose lanes take a state each.
 
     The parameters are flat, and are log-probabilities if `logs`. `sizes` is (n_states, n_cells,
-    n_codes, span). Worker `share[0]` of `share[1]` encodes its part of the vectors.
+    n_codes, span). A worker encodes the vectors in `range(*share)`; the first starts at 0.
     """
     numbers, parts, width = arithmetic.build(kind, m, dtype), count_parts(kind), m.width
     certain, impossible = (0.0, -np.inf) if logs else (1.0, 0.0)
@@ -140,7 +140,7 @@ def encoder(m: Namespace, kind: str, dtype: str, logs: bool) -> Any:
             m.put(tables, constants + TRANSITION_SHIFT, move_shift)
             spread = m.exp(m.minimum(largest - least, 80.0))
             m.put(tables, constants + SPREAD, m.where(largest - least < 80.0, spread, np.inf))
-        for vector in range(share[0], 1 + 3 * k + n_codes, share[1]):
+        for vector in range(share[0], min(share[1], 1 + 3 * k + n_codes), share[2]):
             i, code, shift = (vector - 1) % k, vector - 1 - 3 * k, move_shift
             if vector == 0:
                 source, place, shift = (initial, 0, 1), (0, 1), start_shift

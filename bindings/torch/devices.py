@@ -83,7 +83,7 @@ class Cpu:
         given, batch, codes = job
         shares = None
         if weights is not None:
-            shares = Weights(weights.numpy(force=True).astype(np.float64), rescale=call == "counts")
+            shares = Weights(weights.numpy(force=True), rescale=call == "counts")
         scores, counts, finite = engine.run(call, given, batch, codes, shares, arrays)
         tangent = isinstance(given, Model) and given.tangent  # then NaN comes from the direction
         if not finite and not tangent and np.isnan(scores).any():

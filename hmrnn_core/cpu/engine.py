@@ -10,15 +10,15 @@ from hmrnn_core.cpu import strategy, vocabulary
 from hmrnn_core.cpu.chunks import Long
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
 from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
 from hmrnn_core.plan import Model, Request
-from hmrnn_core.results import Array
+from hmrnn_core.results import Array, new_tuple
 from hmrnn_core.schedule import Schedule
 
 CountArrays = tuple[Array, Array, Array]
-_new_tuple = tuple.__new__  # in half the time of a named tuple's constructor
 NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
 
 
@@ -82,8 +82,7 @@ def run(
         (None, parameters) if isinstance(parameters, Model) else (parameters, parameters.model)
     )
     # Tables of probabilities are kept with their model, so only its counts cost time on each call.
-    large = model.n_symbols >= vocabulary.LEAST_SYMBOLS
-    if large and shared and codes and (call == "counts" or shared.logs):
+    if model.n_symbols >= LEAST_SYMBOLS and shared and codes and (call == "counts" or shared.logs):
         few = vocabulary.find(model.n_states, model.n_symbols, batch, codes)
         if few:
             scores, counts, finite = run(
@@ -96,12 +95,12 @@ def run(
         call = plan.WITHOUT_MIXING[call]
     arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY
     kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
-    fast = Plan.of(batch, kind)
+    fast = batch.cache.get((Plan, kind)) or Plan.of(batch, kind)
     scores, counts, shapes = np.zeros(batch.size), NO_COUNTS, fast.count_shapes
     if shapes:
         counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])
     shares = weights.shares if weights else None
-    request = _new_tuple(Request, (shared, codes, scores, counts, shares, arrays, None))
+    request = new_tuple(Request, (shared, codes, scores, counts, shares, arrays, None))
     verdict = 0
     for part in fast.parts:
         verdict |= part(request)
@@ -112,7 +111,7 @@ def run(
             batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
         )
         verdict = exact.parts[0](request, again=True)
-    if weights:
+    if weights and weights.scale != 1:
         for array in counts:
             array *= weights.scale
     return scores, counts, not verdict

@@ -1,5 +1,6 @@
 """A compiled sweep bound to a schedule, ready to run with any parameters."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,16 @@ from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
 
-_GIVEN = slice(Job._fields.index(Arrays._fields[0]), launch.AGAIN + 1)
+_FIRST_GIVEN, _NO_ARRAYS = Job._fields.index(Arrays._fields[0]), Arrays()
 
 
 def address(array: Any) -> int:
-    """Where a NumPy array or a tensor starts; 0 for None."""
-    if array is None:
-        return 0
-    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data_ptr())
+    """Where a contiguous NumPy array or tensor starts."""
+    if not isinstance(array, np.ndarray):
+        return int(array.data_ptr())
+    if array.size and array.flags.writeable:  # in a third of the time
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return int(array.ctypes.data)
 
 
 def interleave(flat: Array, schedule: Schedule) -> Array:
@@ -48,7 +51,7 @@ class Launch:
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         self._fixed = schedule.arrays(tasks, plan.batch, spec.call)
-        rest = [0] * (len(Job._fields) - _GIVEN.start)
+        rest = [0] * (len(Job._fields) - _FIRST_GIVEN)
         extras = sweep_address(spec), n_tasks, sizes.n_cells * spec.shape.span
         self.frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])
 
@@ -62,16 +65,20 @@ class Launch:
 
     def __call__(self, request: Request, links: Array | None = None, again: bool = False) -> int:
         parameters, codes, scores, counts, weights, arrays, _ = request
-        frame, packed = self.frame, self.pack(codes) if codes else 0
+        frame, packed = self.frame, 0
+        if codes:
+            found = codes.cache.get(self._packing)
+            packed = found[1] if found else self.pack(codes)
         if arrays or again or links is not None:
-            *given, stride = arrays or Arrays()
             frame = frame.copy()
-            frame[_GIVEN] = [*map(address, given), stride, address(links), again]
+            for at, given in enumerate((*(arrays or _NO_ARRAYS), links, int(again)), _FIRST_GIVEN):
+                if given is not None:
+                    frame[at] = given if type(given) is int else address(given)
         tables = parameters.tables(self.format) if parameters else 0
         shares = 0 if weights is None else address(weights)
         memory = launch.working_memory(self.memory)
         if self._pool:
-            with threads.borrow_pool() as lent:
+            with threads.borrow_pool(frame[launch.N_TASKS]) as lent:
                 pool = self._pool if lent else 0
                 return launch.run(frame, memory, pool, tables, packed, shares, scores, *counts)
         return launch.run(frame, memory, 0, tables, packed, shares, scores, *counts)

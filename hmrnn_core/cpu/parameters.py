@@ -1,16 +1,19 @@
 """Shared parameters in host memory."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from hmrnn_core.kernels import seams
-from hmrnn_core.kernels.cpu.compile import table_builder
+from hmrnn_core.kernels.cpu import launch, threads
+from hmrnn_core.kernels.cpu.encoding import build_tables, encoder_address
 from hmrnn_core.kernels.tables import Format, count_elements
 from hmrnn_core.plan import Model
 from hmrnn_core.results import Array
+
+ELEMENTS_PER_THREAD = 8192  # of the tables: about 20 us
 
 
 class Parameters:
@@ -50,14 +53,17 @@ class Parameters:
         """Along the rows of transition, then initial; and along those of emission."""
         return np.vstack([self.transition, self.initial]).cumsum(1), self.emission.cumsum(1)
 
+    def _build(self, form: Format) -> tuple[Array, int]:
+        size = count_elements(form, self.model.n_states, self.model.n_symbols + 1)
+        encoder = encoder_address(form.arithmetic, form.dtype, self.logs, form.span)
+        settings = encoder, form.n_cells, form.span, size * (4 if form.dtype == "float32" else 8)
+        build = partial(build_tables, self.initial, self.transition, self.emission)
+        if size < 2 * ELEMENTS_PER_THREAD:
+            return build((*settings, 0, 1))
+        n_tasks = min(size // ELEMENTS_PER_THREAD, threads.available())
+        with threads.borrow_pool(n_tasks) as lent:
+            return build((*settings, launch.pool_address() if lent else 0, n_tasks))
+
     def tables(self, form: Format) -> int:
         """The address of the tables."""
-        found = self._tables.get(form)
-        if found is None:
-            build = table_builder(form.arithmetic, form.dtype, self.logs)
-            size = count_elements(form, self.model.n_states, self.model.n_symbols + 1)
-            made = build(
-                self.initial, self.transition, self.emission, (form.n_cells, form.span, size)
-            )
-            found = self._tables.setdefault(form, made)
-        return found[1]
+        return (self._tables.get(form) or self._tables.setdefault(form, self._build(form)))[1]

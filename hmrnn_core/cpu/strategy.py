@@ -48,7 +48,7 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     if per_thread < block_rows / 2:
         if cells <= 4:
             return Shape("rows", width, 4, cells, 1, cells, block_rows // 2)
-        return Shape("rows", width, 4, 0, 1, 4, block_rows // 2)
+        return Shape("rows", width, 4, 0, 1 + (per_thread > 1.5), 4, block_rows // 2)
     if cells <= 3:
         return Shape("rows", width, 8, cells, block_rows, cells, block_rows)
     return Shape("rows", width, 16, 0, block_rows, 2, block_rows)

@@ -9,6 +9,7 @@ from hmrnn_core.cpu import engine, strategy, vocabulary
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.kernels.cpu import launch, threads
+from hmrnn_core.kernels.cpu.encoding import encoder_address
 from hmrnn_core.kernels.fitting import loop
 from hmrnn_core.kernels.fitting.runs import RUNNING, STALLED, TRIAL
 from hmrnn_core.kernels.tables import count_elements
@@ -43,9 +44,10 @@ class _Loop:
         weights, scale = np.ones(len(data)), 1.0
         if data._weighting:
             weights, scale = data._weighting.shares, data._weighting.scale
+        encoder = encoder_address(form.arithmetic, form.dtype, False, form.span)
         self._sweep, self.n_models = sweep, n_models
         self._rest = (
-            (form.n_cells, form.span, model.n_symbols, size, n_models),
+            (encoder, form.n_cells, form.span, model.n_symbols, size, n_models),
             sweep.pack(data._codes),
             weights.repeat(n_models),
             scale,

@@ -72,6 +72,7 @@ def flush_subnormals() -> Any:
 
     def emit(builder: Any) -> Any:
         slot = cgutils.alloca_once_value(builder, I32(0))
+        slot.align = 64  # and so the stack is, or registers spilled there would straddle lines
         if _X86:
             call_llvm(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
         mode = builder.load(slot)

@@ -4,19 +4,20 @@ A sweep becomes a C function of a job's address and a task number. So each is co
 one serial and one parallel loop can run them all.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels import sweep, tables, workspace
+from hmrnn_core.kernels import sweep, workspace
 from hmrnn_core.kernels.cpu import calling, memory
 from hmrnn_core.kernels.cpu.machine import machine
 from hmrnn_core.kernels.jit import call_body, compiled, compiled_by_types, inline, name_body
 from hmrnn_core.kernels.job import Spec, job_type
 
-_SWEEPS: list[Any] = []  # keeps their code alive
+_TASKS: list[Any] = []  # keeps their code alive
 
 
 def _task(spec: Spec) -> Any:
@@ -48,16 +49,21 @@ def _task(spec: Spec) -> Any:
     return task
 
 
-@cache
-def sweep_address(spec: Spec) -> int:
-    """The address of the compiled sweep for `spec`."""
-    name = name_body(lambda: _task(spec), spec)
+def task_address(build: Callable[[], Any], *settings: Any) -> int:
+    """The address of the function of a frame's address and a task that `build` returns."""
+    name = name_body(build, *settings)
 
     def run_task(address: int, index: int) -> None:
         call_body(name, (address, index))
 
-    _SWEEPS.append(dispatcher := compiled(run_task, variant=name))
+    _TASKS.append(dispatcher := compiled(run_task, variant=name))
     return c_address(dispatcher)
+
+
+@cache
+def sweep_address(spec: Spec) -> int:
+    """The address of the compiled sweep for `spec`."""
+    return task_address(lambda: _task(spec), spec)
 
 
 def c_address(dispatcher: Any) -> int:
@@ -74,37 +80,6 @@ def aligned(size: int, dtype: Any) -> Any:
     spare = np.empty(size + 16, dtype)
     skip = (-np.int64(spare.ctypes.data) & 63) // spare.itemsize
     return spare[skip : skip + size]
-
-
-def encoder(kind: str, dtype: str, logs: bool) -> Any:
-    """`tables.encoder` for the CPU."""
-    return tables.encoder(machine("float64", 4), kind, dtype, logs)
-
-
-def _encode(kind: str, dtype: str, logs: bool) -> Any:
-    encode = encoder(kind, dtype, logs)
-    real = np.dtype(dtype).type
-
-    @inline
-    def encode_all(initial: Any, transition: Any, emission: Any, form: Any) -> Any:
-        n_cells, span, size = form
-        buffer, (k, n_symbols) = aligned(size, real), emission.shape
-        given = calling.as_pointers((buffer, initial, transition, emission))
-        encode(*given, (k, n_cells, n_symbols + 1, span), (0, 1))
-        return buffer, np.int64(buffer.ctypes.data)
-
-    return encode_all
-
-
-@cache
-def table_builder(kind: str, dtype: str, logs: bool) -> Any:
-    """`(initial, transition, emission, (n_cells, span, n_elements)) -> (tables, address)`."""
-    name = name_body(lambda: _encode(kind, dtype, logs), "tables", kind, dtype, logs)
-
-    def build_tables(initial: Any, transition: Any, emission: Any, form: Any) -> Any:
-        return call_body(name, (initial, transition, emission, form))
-
-    return compiled(build_tables, variant=name)
 
 
 @cache

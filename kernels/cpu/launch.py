@@ -13,8 +13,8 @@ from hmrnn_core.kernels.jit import compiled, inline
 from hmrnn_core.kernels.job import Job
 
 # A frame is an int64 array: the fields of a `Job`, then these.
-SWEEP, N_TASKS, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 3)
-_FRAME_SIZE = ROW_SIZE + 1
+FUNCTION, N_TASKS, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 3)
+FRAME_SIZE = ROW_SIZE + 1
 _PARTIAL_SIZE = Job._fields.index("partial_size")
 AGAIN, _WEIGHTED, _WEIGHTS, _CODES, _TABLES, _SCORES, _PARTIAL, _SCRATCH = range(
     Job._fields.index("again"), len(Job._fields)
@@ -24,13 +24,13 @@ AGAIN, _WEIGHTED, _WEIGHTS, _CODES, _TABLES, _SCORES, _PARTIAL, _SCRATCH = range
 DOUBTFUL = 1  # a score is NaN
 IMPOSSIBLE = 2  # a score is -inf
 
-_read_frame = calling.reader(numba.types.UniTuple(numba.types.int64, _FRAME_SIZE))
+_read_frame = calling.reader(numba.types.UniTuple(numba.types.int64, FRAME_SIZE))
 
 
 def _in_parallel(frame: int, n_tasks: int) -> None:
-    sweep = _read_frame(frame)[SWEEP]
+    function = _read_frame(frame)[FUNCTION]
     for task in numba.prange(n_tasks):
-        calling.call(sweep, frame, np.int64(task))
+        calling.call(function, frame, np.int64(task))
 
 
 _parallel_loop = compiled(_in_parallel, parallel=True)
@@ -58,6 +58,17 @@ def working_memory(size: int) -> Any:
         if size <= _LARGEST_KEPT:
             _arena.memory = memory
     return memory
+
+
+@inline
+def run_tasks(frame: Any, pool: int) -> None:
+    """Call the frame's function for each of its tasks, through the `pool` unless that is 0."""
+    address = np.int64(frame.ctypes.data)
+    if pool:
+        calling.call(pool, address, frame[N_TASKS])
+    else:
+        for task in range(frame[N_TASKS]):
+            calling.call(frame[FUNCTION], address, task)
 
 
 @inline
@@ -115,13 +126,8 @@ def run(
     """
     n_tasks, size = template[N_TASKS], template[_PARTIAL_SIZE]
     frame = fill(template, memory, tables, codes, weights, scores)
-    address = np.int64(frame.ctypes.data)
     while True:
-        if pool:
-            calling.call(pool, address, n_tasks)
-        else:
-            for task in range(n_tasks):
-                calling.call(frame[SWEEP], address, task)
+        run_tasks(frame, pool)
         found = verdict(scores)
         if frame[AGAIN] or not (size and found & DOUBTFUL):
             break

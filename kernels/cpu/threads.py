@@ -62,12 +62,12 @@ def available() -> int:
 
 
 @contextmanager
-def borrow_pool() -> Iterator[bool]:
-    """Whether the pool is free. If not, run the same tasks one after another.
+def borrow_pool(n_tasks: int) -> Iterator[bool]:
+    """Whether the pool is of use and free. If not, run the same tasks one after another.
 
     Numba's workqueue layer aborts the process if two threads enter it.
     """
-    if not _pool.acquire(blocking=False):
+    if n_tasks == 1 or not _pool.acquire(blocking=False):
         yield False
         return
     count = numba.get_num_threads()

@@ -65,7 +65,7 @@ def _encode(kind: str, dtype: str, logs: bool, width: int) -> Any:
 
     @inline
     def encode_share(out: Any, initial: Any, moves: Any, emission: Any, sizes: Any) -> None:
-        encode(out, initial, moves, emission, sizes, (block(), count_blocks()))
+        encode(out, initial, moves, emission, sizes, (block(), 2**62, count_blocks()))
 
     return encode_share
 

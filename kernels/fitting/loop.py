@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.cpu import calling, launch
-from hmrnn_core.kernels.cpu.compile import aligned, encoder
+from hmrnn_core.kernels.cpu import encoding, launch
+from hmrnn_core.kernels.cpu.compile import aligned
 from hmrnn_core.kernels.fitting.runs import RUNNING, STALLED, TRIAL
 from hmrnn_core.kernels.fitting.sets import extend_emission, fold_counts
 from hmrnn_core.kernels.fitting.update import advance
-from hmrnn_core.kernels.jit import call_body, compiled, inline, name_body
-
-_ENCODE = name_body(lambda: encoder("scaled", "float64", False), "encode")
+from hmrnn_core.kernels.jit import compiled, inline
 
 
 @inline
@@ -66,7 +64,7 @@ def climb(
     limits: tuple[int, int],
     template: Any,
     memory: Any,
-    form: tuple[int, int, int, int, int],
+    form: tuple[int, ...],
     codes: int,
     weights: Any,
     scale: float,
@@ -74,11 +72,11 @@ def climb(
 ) -> None:
     """Advance the `own` runs until each has made `limits[0]` passes, or for `limits[1]` sweeps.
 
-    The rest describes the sweep: see `launch.run`. `form` is the tables' cells, span, columns and
-    elements, and the number of models in a sweep. `weights` times `scale` are the weights, repeated
+    The rest describes the sweep: see `launch.run`. `form` is that of `encoding.encode`, then the
+    tables' columns and elements, and the number of models in a sweep. `weights` times `scale` are the weights, repeated
     for each model. `entries` are the sets of symbols.
     """
-    k, (n_cells, span, n_columns, size, n_models) = rules[0].n_states, form
+    k, (n_columns, size, n_models) = rules[0].n_states, form[3:]
     tables, scores = aligned(size * n_models, np.float64), np.zeros(weights.size)
     tables[:] = 0.0
     single = aligned(size, np.float64) if n_models > 1 else tables
@@ -87,7 +85,7 @@ def climb(
     initial, transition, emission = _parts(counts, k)
     extended = np.empty((n_models, k, n_columns if len(entries) else 0))
     by_column = np.empty((k, n_columns)) if len(entries) else emission
-    chosen, cursor, sizes = np.empty(n_models, np.int64), 0, (k, n_cells, n_columns + 1, span)
+    chosen, cursor, encoder = np.empty(n_models, np.int64), 0, frame.copy()
     for _ in range(limits[1]):
         count, cursor = _choose(runs, own, limits[0], cursor, chosen)
         if not count:
@@ -97,11 +95,10 @@ def climb(
             if len(entries):
                 extend_emission(symbols, entries, extended[lane])
                 symbols = extended[lane]
-            pointers = calling.as_pointers((single, start, moves, symbols))
-            call_body(_ENCODE, pointers + (sizes, (0, 1)))  # noqa: RUF005
+            encoding.encode(encoder, single, (start, moves, symbols), form, 0, 1)
             for i in range(size if n_models > 1 else 0):
                 tables[i * n_models + lane] = single[i]
-        calling.call(frame[launch.SWEEP], np.int64(frame.ctypes.data), 0)
+        launch.run_tasks(frame, 0)
         for lane in range(count):
             r, score = chosen[lane], scale * _total(scores, weights, lane, n_models)
             if score != score:
