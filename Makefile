@@ -6,8 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: test test-cuda demo paper bench lint
 
+# Neighbouring tests need the same kernels, so the workers start far apart and compile each once.
 test: $(VENV)/dev.stamp
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-cuda: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest -n 2 tests/cuda

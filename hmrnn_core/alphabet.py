@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.kernels.job import MISSING_CODE
-from hmrnn_core.observations import Label, Labels, read_labels
 from hmrnn_core.sequences import Sequences, as_sequences
+from hmrnn_core.values import Label, Labels, read_labels
 
 
 def _is_another_number(label: Label, symbol: int) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.kernels.packing import LARGEST_SYMBOL
-from hmrnn_core.observations import Labels, read_labels
 from hmrnn_core.results import Array
+from hmrnn_core.values import Labels, read_labels
 
 
 def _kind(column: Any) -> str:

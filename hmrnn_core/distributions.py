@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hmrnn_core.observations import as_numbers
 from hmrnn_core.results import Array
+from hmrnn_core.values import as_numbers
 
 ROW_SUM_TOLERANCE = 1e-6
 

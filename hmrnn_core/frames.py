@@ -7,8 +7,9 @@ import numpy as np
 
 from hmrnn_core import columns, grid
 from hmrnn_core.batch import Batch, batch_of, check_fits
-from hmrnn_core.observations import Labels, Rows, as_numbers
+from hmrnn_core.observations import Rows
 from hmrnn_core.results import Array, PerStep, cut
+from hmrnn_core.values import Labels, as_numbers
 
 
 class Table(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.kernels.fitting import sets
-from hmrnn_core.observations import as_numbers, lengths_within
 from hmrnn_core.results import Array
+from hmrnn_core.values import as_numbers, lengths_within
 
 MASK_RULE = "a row holds only 0 and 1, with at least one 1 (all ones for a missing observation)"
 

@@ -15,9 +15,9 @@ from hmrnn_core.distributions import read_model
 from hmrnn_core.inference import infer
 from hmrnn_core.kernels import sampling
 from hmrnn_core.kernels.job import Arrays, Call
-from hmrnn_core.observations import Labels, check_count, read_lengths
 from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut, new_tuple
 from hmrnn_core.sequences import Sequences, read_only
+from hmrnn_core.values import Labels, check_count, read_lengths
 
 
 class HMM:

@@ -10,8 +10,8 @@ from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.frames import Table, read_frame
 from hmrnn_core.kernels.packing import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
-from hmrnn_core.observations import Labels
 from hmrnn_core.results import Array, PerStep
+from hmrnn_core.values import Labels, read_labels, read_weights
 
 
 def read_only(array: Array) -> Array:
@@ -38,7 +38,7 @@ class Sequences:
     ) -> None:
         self._pack(reading.read_rows(observations, lengths), weights)
         if labels is not None:
-            self._name_symbols(reading.read_labels(labels))
+            self._name_symbols(read_labels(labels))
 
     @classmethod
     def from_frame(
@@ -92,7 +92,7 @@ class Sequences:
         self._labels: Labels | None = None
         self._table: Table | None = None
         self._recodings: dict[Labels, Sequences] = {}
-        self._weights = None if weights is None else reading.read_weights(weights, len(self))
+        self._weights = None if weights is None else read_weights(weights, len(self))
         self._weighting = None if self._weights is None else Weights(self._weights)
         codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
         self._codes = Codes(codes)

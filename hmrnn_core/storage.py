@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from hmrnn_core.observations import Labels
 from hmrnn_core.results import Array
+from hmrnn_core.values import Labels
 
 FORMAT, VERSION = "hmrnn", 1
 HEADER, ARRAYS = "header.json", ("initial.npy", "transition.npy", "emission.npy")

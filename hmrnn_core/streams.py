@@ -8,9 +8,9 @@ import numpy as np
 from hmrnn_core import filtering, grid
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.frames import Table
-from hmrnn_core.observations import as_numbers
 from hmrnn_core.results import Array, Filtered
 from hmrnn_core.sequences import Sequences, read_only
+from hmrnn_core.values import as_numbers
 
 LOG_TOTAL_TOLERANCE = 1e-5  # wider than that of a model's rows, one of which has been applied
 

@@ -7,8 +7,8 @@ from sklearn.utils import check_array
 
 from hmrnn_core.distributions import first_entry
 from hmrnn_core.kernels.packing import LARGEST_SYMBOL
-from hmrnn_core.observations import read_lengths
 from hmrnn_core.results import Array
+from hmrnn_core.values import read_lengths
 
 
 def as_table(X: Any) -> Array:

@@ -12,7 +12,7 @@ from hmrnn_core.bindings.torch.arguments import check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
 from hmrnn_core.model import HMM
-from hmrnn_core.observations import check_count
+from hmrnn_core.values import check_count
 
 
 class Losses(NamedTuple):

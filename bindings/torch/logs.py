@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
+from hmrnn_core.bindings.torch.modes import is_traced, is_transformed, made_once
 from hmrnn_core.masks import SymbolSets
 
 
@@ -15,16 +15,14 @@ def safe_log(p: Tensor) -> Tensor:
     return p.masked_fill(zero, 1).log().masked_fill(zero, -torch.inf)
 
 
-def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> list[Tensor]:
+def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> Tensor:
     """The owners and members, which are copied to each device once."""
-    if is_traced() or is_transformed():  # what these make cannot be kept
-        return [torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)]
-    key = "sets", device
-    if key not in cache:
-        with torch.inference_mode(False):
-            cache[key] = [torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)]
-    found: list[Tensor] = cache[key]
-    return found
+
+    def copy() -> Tensor:
+        return torch.stack([torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)])
+
+    # What is made while tracing or transforming cannot be kept.
+    return copy() if is_traced() or is_transformed() else made_once(cache, ("sets", device), copy)
 
 
 def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Any, Any]) -> Tensor:

@@ -3,7 +3,7 @@
 The private names of torch that this library uses are all here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -53,3 +53,12 @@ def refuse_old_vmap(*tensors: Tensor) -> None:
 def with_batch_axis(tensor: Tensor, axis: int | None, size: int) -> Tensor:
     """For a vmap rule: `tensor` with the mapped axis first, repeated if it has none."""
     return tensor.expand(size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
+
+
+def made_once(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Tensor:
+    """What `make` returns, kept in `cache` in a form that any later mode can use."""
+    if key not in cache:
+        with torch.inference_mode(False):
+            cache[key] = make()
+    found: Tensor = cache[key]
+    return found

@@ -13,12 +13,14 @@ from hmrnn_core.bindings.torch.modes import (
     OPERATOR_TAGS,
     is_traced,
     is_transformed,
+    made_once,
     with_batch_axis,
 )
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
-from hmrnn_core.observations import as_numbers, padded_batch
+from hmrnn_core.observations import padded_batch
 from hmrnn_core.sequences import Sequences
+from hmrnn_core.values import as_numbers
 
 
 def on_host(given: Any) -> Any:
@@ -35,13 +37,12 @@ def batch_for(lengths: Any, n_sequences: int, width: int) -> Batch:
 
 def real_steps(batch: Batch, device: torch.device) -> Tensor:
     """Where the steps that are not padding are in a flattened (N, T) tensor."""
-    key = "real steps", device
-    if key not in batch.cache:
+
+    def find() -> Tensor:
         inside = np.arange(batch.padded_width) < batch.lengths[:, None]
-        with torch.inference_mode(False):
-            batch.cache[key] = torch.from_numpy(np.flatnonzero(inside)).to(device)
-    found: Tensor = batch.cache[key]
-    return found
+        return torch.from_numpy(np.flatnonzero(inside)).to(device)
+
+    return made_once(batch.cache, ("real steps", device), find)
 
 
 def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
@@ -107,14 +108,13 @@ def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
         inside = steps < torch.from_numpy(batch.lengths)[:, None]
         at = (torch.from_numpy(batch.offsets)[:-1, None] + steps) * inside
         return (flat[at] * inside).to(device, torch.int64)
-    key = "padded", device
-    if key not in codes.cache:
-        with torch.inference_mode(False):
-            # The sweep finds its plans by the lengths, as long as someone holds this batch.
-            codes.cache["padded batch"] = batch_of(batch.lengths, width)
-            codes.cache[key] = pad_codes(torch.as_tensor(codes.flat, device=device), batch, width)
-    found: Tensor = codes.cache[key]
-    return found
+
+    def pad() -> Tensor:
+        # The sweep finds its plans by the lengths, as long as someone holds this batch.
+        codes.cache["padded batch"] = batch_of(batch.lengths, width)
+        return pad_codes(torch.as_tensor(codes.flat, device=device), batch, width)
+
+    return made_once(codes.cache, ("padded", device), pad)
 
 
 def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def address(array: Any) -> int:
     if not isinstance(array, np.ndarray):
         return int(array.data_ptr())
     if array.size and array.flags.writeable:  # in a third of the time
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return int(array.ctypes.data)
 
 

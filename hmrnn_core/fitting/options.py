@@ -9,8 +9,8 @@ import numpy as np
 from hmrnn_core.columns import in_order
 from hmrnn_core.distributions import first_entry
 from hmrnn_core.model import HMM
-from hmrnn_core.observations import Labels, as_numbers, check_count
 from hmrnn_core.results import Array
+from hmrnn_core.values import Labels, as_numbers, check_count
 
 PARTS = ("initial", "transition", "emission")
 

@@ -8,8 +8,8 @@ from hmrnn_core.batch import check_fits
 from hmrnn_core.fitting.census import Census
 from hmrnn_core.fitting.space import Space
 from hmrnn_core.model import HMM
-from hmrnn_core.observations import check_count
 from hmrnn_core.results import Array
+from hmrnn_core.values import check_count
 
 # Each kind finds maxima that the others miss. The first two have states that last.
 DRAWN = 0  # emissions from stretches of the data: regimes in a genome, stages of a disease

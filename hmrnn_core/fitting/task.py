@@ -16,9 +16,9 @@ from hmrnn_core.fitting.starts import Starts
 from hmrnn_core.fitting.team import Team
 from hmrnn_core.kernels.fitting.runs import RULES
 from hmrnn_core.model import HMM
-from hmrnn_core.observations import check_count
 from hmrnn_core.results import Array
 from hmrnn_core.sequences import as_sequences
+from hmrnn_core.values import check_count
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.
 PLAIN_UPDATES = {"auto": 2, "gradient": 0, "baum-welch": 0}

@@ -47,7 +47,7 @@ def encode(frame: Any, out: Any, parts: Any, form: Any, pool: int, n_tasks: int)
 
 
 @compiled
-def build_tables(initial: Any, transition: Any, emission: Any, settings: Any) -> tuple[Any, int]:
+def build_tables(initial: Any, transition: Any, emission: Any, settings: Any) -> tuple[Any, Any]:
     """New tables and their address. `settings` is the `form`, their bytes, the pool and tasks."""
     out, frame = aligned(settings[3] // 8 + 1, np.float64), np.empty(launch.FRAME_SIZE, np.int64)
     encode(frame, out, (initial, transition, emission), settings, settings[4], settings[5])

@@ -73,8 +73,8 @@ def climb(
     """Advance the `own` runs until each has made `limits[0]` passes, or for `limits[1]` sweeps.
 
     The rest describes the sweep: see `launch.run`. `form` is that of `encoding.encode`, then the
-    tables' columns and elements, and the number of models in a sweep. `weights` times `scale` are the weights, repeated
-    for each model. `entries` are the sets of symbols.
+    tables' columns and elements, and the number of models in a sweep. `weights` times `scale` are
+    the weights, repeated for each model. `entries` are the sets of symbols.
     """
     k, (n_columns, size, n_models) = rules[0].n_states, form[3:]
     tables, scores = aligned(size * n_models, np.float64), np.zeros(weights.size)
