@@ -96,7 +96,7 @@ def test_numbers_are_not_guessed_to_be_labels_or_symbols():
 
 
 @pytest.mark.parametrize(
-    "labels", ["ab", {"a"}, ["a"], ["a", "a"], [1, True], ["a", None], [0, np.nan], 2], ids=str
+    "labels", ["ab", {1, 2}, ["a"], ["a", "a"], [1, True], ["a", None], [0, np.nan], 2], ids=str
 )
 def test_bad_labels(labels):
     with pytest.raises((TypeError, ValueError), match="labels"):
