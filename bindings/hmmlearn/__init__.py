@@ -5,6 +5,8 @@
 docs/hmmlearn.md lists the differences.
 """
 
+from hmmlearn.hmm import COVARIANCE_TYPES, BaseHMM  # hmmlearn's own, at its own speed
+
 from hmrnn_core.bindings.hmmlearn.estimators import (
     GMMHMM,
     CategoricalHMM,
@@ -13,4 +15,12 @@ from hmrnn_core.bindings.hmmlearn.estimators import (
     PoissonHMM,
 )
 
-__all__ = ["GMMHMM", "CategoricalHMM", "GaussianHMM", "MultinomialHMM", "PoissonHMM"]
+__all__ = [
+    "COVARIANCE_TYPES",
+    "GMMHMM",
+    "BaseHMM",
+    "CategoricalHMM",
+    "GaussianHMM",
+    "MultinomialHMM",
+    "PoissonHMM",
+]

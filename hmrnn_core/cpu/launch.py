@@ -15,6 +15,7 @@ from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
 
+CHUNKINGS_KEPT = 4  # copies of the codes: the chunks and probes of two cuts
 _FIRST_GIVEN, _NO_ARRAYS = Job._fields.index(Arrays._fields[0]), Arrays()
 
 
@@ -48,6 +49,7 @@ class Launch:
         self.memory = n_tasks * (scratch_bytes // 8 + sizes.partial_size)
         check_fits(8 * self.memory, "the sweep")
         self._schedule, self.format = schedule, format_for(spec, sizes)
+        self._linked = spec.linked
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         self._fixed = schedule.arrays(tasks, plan.batch, spec.call)
@@ -55,20 +57,24 @@ class Launch:
         extras = sweep_address(spec), n_tasks, sizes.n_cells * spec.shape.span
         self.frame = np.array([*sizes, *map(address, self._fixed), *rest, *extras])
 
-    def pack(self, codes: Codes) -> int:
-        """The address of `codes` as the sweep reads them."""
-        found = codes.cache.get(self._packing)
+    def pack(self, codes: Codes) -> tuple[Array, int]:
+        """`codes` as the sweep reads them, and their address, which lasts as long as they do."""
+        found: tuple[Array, int] | None = codes.cache.get(self._packing)
         if found is None:
             packed = interleave(codes.flat, self._schedule)
             found = codes.cache.setdefault(self._packing, (packed, address(packed)))
-        return int(found[1])
+            if self._linked:  # chunks change with the parameters, so only the last few are kept
+                recent = codes.cache.setdefault("chunks", [])
+                recent.append(self._packing)
+                while len(recent) > CHUNKINGS_KEPT:
+                    codes.cache.pop(recent.pop(0), None)
+        return found
 
     def __call__(self, request: Request, links: Array | None = None, again: bool = False) -> int:
         parameters, codes, scores, counts, weights, arrays, _ = request
         frame, packed = self.frame, 0
         if codes:
-            found = codes.cache.get(self._packing)
-            packed = found[1] if found else self.pack(codes)
+            _held, packed = codes.cache.get(self._packing) or self.pack(codes)
         if arrays or again or links is not None:
             frame = frame.copy()
             for at, given in enumerate((*(arrays or _NO_ARRAYS), links, int(again)), _FIRST_GIVEN):

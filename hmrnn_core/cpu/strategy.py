@@ -63,7 +63,10 @@ def models_pay(model: Model, batch: Batch, n_runs: int) -> bool:
     """Whether lanes are better filled with a fit's runs than with sequences or their chunks."""
     if model.n_states > MOST_STATES_IN_LANES or batch.n_steps > 4 * batch.longest:
         return False
-    return n_runs > (1 if batch.longest < SHORTEST_CHUNKED else 2)
+    if batch.longest < SHORTEST_CHUNKED:
+        return n_runs > 1
+    # Chunks fill lanes and threads too, and unlike whole sequences they stay in the cache.
+    return n_runs > (2 if batch.longest < 2**16 else 5 * threads.available())
 
 
 def side_by_side(shape: Shape) -> int:

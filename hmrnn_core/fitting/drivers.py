@@ -45,10 +45,11 @@ class _Loop:
         if data._weighting:
             weights, scale = data._weighting.shares, data._weighting.scale
         encoder = encoder_address(form.arithmetic, form.dtype, False, form.span)
+        self._packed, codes = sweep.pack(data._codes)
         self._sweep, self.n_models = sweep, n_models
         self._rest = (
             (encoder, form.n_cells, form.span, model.n_symbols, size, n_models),
-            sweep.pack(data._codes),
+            codes,
             weights.repeat(n_models),
             scale,
             data._sets.entries if data._sets else _NO_SETS,

@@ -7,6 +7,7 @@ import numpy as np
 
 from hmrnn_core.fitting.curvature import Curvature
 from hmrnn_core.fitting.options import PARTS
+from hmrnn_core.fitting.preparation import steps_of
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.space import Space, flatten
 from hmrnn_core.model import HMM
@@ -100,7 +101,8 @@ def _invert(
     far = (newton**2 / values[~flat]).sum() > 1  # the top is over a standard error away
     rising = (pull**2 * total).sum() / 2 > SETTLED_GAIN * unit
     twins = len(np.unique(space.parts(p)[2], axis=0)) < space.n_states
-    if (far or (rising and flat.any())) and not (twins and flat.any()):
+    saddle = values[0] < -10 * max(LEAST_INFORMATION, 3 * abs(pull).max())
+    if (far or saddle or (rising and flat.any())) and not (twins and flat.any()):
         return units, UNSETTLED, np.ones(rows.size, bool)
     if flat.any():
         return units, UNIDENTIFIED, (vectors[:, flat] ** 2).sum(1) > 1e-3
@@ -108,7 +110,15 @@ def _invert(
     return units * np.sqrt(variances.clip(0)), ESTIMATED, np.zeros(rows.size, bool)
 
 
-def standard_errors(problem: Problem, model: HMM) -> StandardErrors:
+def _find_stride(problem: Problem) -> int:
+    """The greatest common divisor of the steps from an observation to its sequence's next."""
+    seen = np.flatnonzero(steps_of(problem.data))
+    owners = np.searchsorted(problem.data._batch.offsets, seen, side="right")
+    own = np.gcd.reduce(np.diff(seen)[np.diff(owners) == 0])
+    return int(np.gcd.reduce(problem.team.gather(own)))
+
+
+def standard_errors(problem: Problem, model: HMM, converged: bool) -> StandardErrors:
     space, p = problem.space, flatten(model._arrays)
     counts = (problem.evaluate(p)[1] + space.prior) * space.free
     weights = problem.given._weights
@@ -136,12 +146,21 @@ def standard_errors(problem: Problem, model: HMM) -> StandardErrors:
         errors[inside], status[inside] = found if verdict == ESTIMATED else np.nan, verdict
         inside[inside] = at_fault
         if verdict == UNSETTLED:
-            notes.append("The fit is not at a maximum, so it has no standard errors; fit further.")
+            notes.append(
+                "The fit is not at a maximum, so it has no standard errors; fit on, or restart."
+            )
         elif verdict == UNIDENTIFIED:
             notes.append(
                 "The model is not identifiable here, so it has no standard errors: the likelihood "
                 f"does not fall as these change together: {_list(space, inside)}."
             )
+    if space.parts(free)[1].any() and (stride := _find_stride(problem)) > 1:
+        notes.append(
+            f"Observations are always a multiple of {stride} steps apart, so the data shows only "
+            f"transition to the power {stride}, which may have other roots; use a longer step."
+        )
+    if not converged:
+        notes.append("The fit did not converge, so its estimates may not be the maximum's.")
     if space.prior.any():
         notes.append("The errors include the curvature of the pseudo-counts' prior.")
     return StandardErrors(model, *space.parts(errors), space.named(status), tuple(notes))

@@ -13,7 +13,7 @@ from hmrnn_core.fitting.team import ALONE
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 
-# By default: so many starts for each state but one, within what a second or two can do.
+# By default: so many starts for each state but one, or for two, within what a second or two can do.
 STARTS_PER_STATE = 48
 STARTS = (8, 256)  # the least and the most
 WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see cpu/strategy.py
@@ -37,12 +37,14 @@ def _count_starts(task: Task) -> int:
     if task.start is not None or k == 1:
         return 1
     affordable = WORK_OF_ALL_STARTS // (task.census.n_steps * (k + 2) ** 2 + 100 * task.space.size)
-    return max(min(STARTS_PER_STATE * (k - 1), -(-affordable // 16) * 16, STARTS[1]), STARTS[0])
+    return max(
+        min(STARTS_PER_STATE * max(k - 1, 2), -(-affordable // 16) * 16, STARTS[1]), STARTS[0]
+    )
 
 
 def _waves(task: Task, race: Race, n_starts: int) -> Iterator[tuple[Array, int]]:
     """Half the starts are fresh. The others vary the best model so far, in a few generations."""
-    n_fresh = n_starts if task.space.n_states < 3 else max(n_starts // 2, FRESH_STARTS)
+    n_fresh = n_starts if task.space.n_states == 1 else max(n_starts // 2, FRESH_STARTS)
     brood = max(-(-(n_starts - n_fresh) // GENERATIONS), 8)
     done = 0
     while done < n_starts:

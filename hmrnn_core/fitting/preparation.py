@@ -31,6 +31,10 @@ def _packed(
 
 def _lay_out(known: Any, data: Sequences) -> Sequences:
     """`known` as sequences. Only padding as wide as that of the observations is cut off."""
+    if isinstance(known, Sequences):
+        if known.labels:
+            raise ValueError("it has labels; number the states from 0")
+        return known
     if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
         known = known[:, 0]
     given, batch = read_rows(known, None).batch, data._batch
@@ -47,8 +51,13 @@ def _read_states(known: Any, data: Sequences, n_states: int) -> Array:
     """Each step's known state plus 1, or 0."""
     try:
         states = _lay_out(known, data)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"known_states is laid out as observations are, but {error}") from None
+    except TypeError as error:
+        raise TypeError(
+            f"known_states must hold states numbered 0 to {n_states - 1}, laid out as observations "
+            "are or as a column of their table; map any names to those numbers"
+        ) from error
+    except ValueError as error:
+        raise ValueError(f"known_states is laid out as observations are, but {error}") from None
     if len(states) != len(data):
         raise ValueError(
             f"known_states has {len(states)} sequences and {states._batch.n_steps} steps, but the "

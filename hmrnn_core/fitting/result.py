@@ -51,7 +51,7 @@ class Fit:
 
     @cached_property
     def _errors(self) -> StandardErrors:
-        return standard_errors(self._problem, self.model)
+        return standard_errors(self._problem, self.model, self.converged)
 
     def standard_errors(self) -> StandardErrors:
         """Those of the probabilities, from the exact Hessian. It takes a sweep for each."""

@@ -46,11 +46,18 @@ class Space:
         self._fixed = self.free == 0
         self._fixed_values = (self.start * ~self.zeros)[self._fixed]
 
+    def rule_out(self, unseen: Array) -> None:
+        """Make structural zeros of symbols that are only gaps in the data's numbering."""
+        zeros, free, prior = (self.parts(flat)[2] for flat in (self.zeros, self.free, self.prior))
+        gaps = unseen & (prior == 0)
+        gaps &= ~(gaps | zeros).all(1, keepdims=True)
+        zeros[gaps], free[gaps] = True, 0
+
     def parts(self, flat: Array) -> tuple[Array, Array, Array]:
         """Views of the three parts, along the last axis."""
         k, lead = self.n_states, flat.shape[:-1]
         moves, symbols = flat[..., k : k + k * k], flat[..., k + k * k :]
-        return flat[..., :k], moves.reshape(*lead, k, k), symbols.reshape(*lead, k, -1)
+        return flat[..., :k], moves.reshape(*lead, k, k), symbols.reshape(*lead, k, self.n_symbols)
 
     def named(self, flat: Array) -> dict[str, Array]:
         return dict(zip(PARTS, self.parts(flat), strict=True))

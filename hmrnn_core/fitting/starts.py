@@ -16,7 +16,8 @@ DRAWN = 0  # emissions from stretches of the data: regimes in a genome, stages o
 STICKY = 1  # random emissions
 SPREAD = 2  # everything random
 RESTLESS = 3  # states that tend to change, as vowels and consonants do
-KINDS = np.array([DRAWN, SPREAD, STICKY, DRAWN, RESTLESS, DRAWN, SPREAD, STICKY])
+CYCLIC = 4  # states that follow each other in a ring for long, as the places in a codon do
+KINDS = np.array([DRAWN, SPREAD, STICKY, CYCLIC, DRAWN, RESTLESS, SPREAD, STICKY, DRAWN, CYCLIC])
 WIDEST_WINDOW = 4096
 MOST_COMPARED = 64  # windows are compared on so many of the commonest symbols
 GOLDEN_RATIO = 0.6180339887498949
@@ -87,28 +88,33 @@ class Starts:
 
     def fresh(self, n: int) -> Array:
         """`n` models of the `KINDS` in turn."""
-        kinds, diagonal = KINDS[np.arange(n) % KINDS.size], np.arange(self._space.n_states)
+        k = self._space.n_states
+        kinds, diagonal = KINDS[np.arange(n) % KINDS.size], np.arange(k)
         models = self._noise(n, self._space.size)
         initial, transition, emission = self._space.parts(models)
         initial[:] = 1
         emission *= self._shares
         dwells, drawn = self._dwells(n), kinds == DRAWN
-        staying = np.where(kinds <= STICKY, dwells, 0)[:, None] * transition.sum(-1)
+        dwells[kinds == CYCLIC] *= 8  # a faint period shows only to a start that keeps in phase
+        staying = np.where((kinds <= STICKY) | (kinds == CYCLIC), dwells, 0)[
+            :, None
+        ] * transition.sum(-1)
         transition[:, diagonal, diagonal] *= np.where(kinds == RESTLESS, 0.1, 1)[:, None]
-        transition[:, diagonal, diagonal] += staying
+        # A ring takes in all the states or, half the time, only some. The others are sticky.
+        rings = np.where(self._rng.random(n) < 0.5, k, self._rng.integers(min(k, 2), k + 1, n))
+        rings = np.where(kinds == CYCLIC, rings, 0)[:, None]
+        following = np.where(diagonal < rings, (diagonal + 1) % np.maximum(rings, 1), diagonal)
+        transition[np.arange(n)[:, None], diagonal, following] += staying
         emission[drawn] = self._from_data(dwells[drawn])
         return self._space.confine(models)
 
-    def offspring(self, parent: Array, n: int) -> Array:
-        """`n` copies of `parent`, in each of which one state is given up to split another.
-
-        A poor maximum usually has two states doing one job, and one state doing two.
-        """
-        k, each = self._space.n_states, np.arange(n)
+    def _split(self, models: Array) -> None:
+        """Give up a state to split another: often two states do one job, and one does two."""
+        k, n = self._space.n_states, len(models)
+        each = np.arange(n)
         pairs = self._rng.permutation(k * (k - 1))[each % (k * (k - 1))]
         lost = pairs // (k - 1)
         split = (lost + 1 + pairs % (k - 1)) % k
-        models = np.tile(parent, (n, 1))
         initial, transition, emission = self._space.parts(models)
         stays = transition[each, split, split]
         for part in (initial, transition, transition.mT, emission):
@@ -118,8 +124,27 @@ class Starts:
         jolt = self._rng.normal(size=(n, self._space.n_symbols)) * self._rng.uniform(0.1, 1, (n, 1))
         emission[each, lost] *= np.exp(jolt)
         emission[each, split] *= np.exp(-jolt)
+
+    def _reassign(self, models: Array) -> None:
+        """Hand a symbol or two to other states: each way to share them out can be a maximum."""
+        k, emission = self._space.n_states, self._space.parts(models)[2]
+        odds = np.sqrt(self._shares) / np.sqrt(self._shares).sum()
+        for each in (np.arange(len(models)), np.arange(0, len(models), 2)):
+            symbols = self._rng.choice(odds.size, each.size, p=odds)
+            givers = emission[each, :, symbols].argmax(1)
+            takers = (givers + self._rng.integers(1, k, each.size)) % k
+            both, swapped = np.array([givers, takers]), np.array([takers, givers])
+            emission[each, both, symbols] = emission[each, swapped, symbols]
+
+    def offspring(self, parent: Array, n: int) -> Array:
+        """`n` variations on `parent`, each of which makes a leap that climbing cannot."""
+        k, models = self._space.n_states, np.tile(parent, (n, 1))
+        n_split = n // 2 if k > 2 else 0
+        self._split(models[:n_split])
+        self._reassign(models[n_split:])
+        initial, transition, emission = self._space.parts(models)
         # Entries near 0 would take long to grow again.
         initial += 0.1 / k
         transition += (0.1 / k * (1 - transition.max(-1, keepdims=True))).clip(1e-9)
-        emission += 0.03 * self._shares * emission.sum(-1, keepdims=True)
+        emission += 0.03 * self._shares * np.maximum(emission.sum(-1, keepdims=True), 1e-3)
         return self._space.confine(models)

@@ -59,9 +59,11 @@ class Task:
             data = as_sequences(data, lengths) if start is None else start._read(data, lengths)
             rng = np.random.default_rng(seed)
         self.start: HMM | None = start
-        labels, sizes, known = zip(
-            *team.gather((data.labels, data.n_symbols, known_states is not None)), strict=True
+        labels, sizes, known, masked = zip(
+            *team.gather((data.labels, data.n_symbols, known_states is not None, bool(data._sets))),
+            strict=True,
         )
+        numbered = n_symbols is None and not any(labels) and not any(masked)
         self.knows_states = any(known)
         with team.together():
             self.labels = start.labels if start else unite_labels(labels, sizes, n_symbols)
@@ -78,6 +80,8 @@ class Task:
             self.problem = Problem(self.space, swept, device, team)
         team.agree(self._settings() | {"a tolerance": [x is None for x in given.values()]})
         self.census = Census(data, n_symbols, team)
+        if numbered and not self.census.symbols.all():
+            self.space.rule_out(self.census.symbols == 0)
         informed = start is not None or any(known)
         if not (self.census.n_observations or (informed and self.census.n_steps)):
             raise ValueError(
