@@ -17,6 +17,7 @@ LONGEST_IN_FLOAT32 = 10_000
 WINDOW_STEPS = (128, 32_768)
 # A forward sweep alone can vouch for a chain that mixes. Other chains get these calls instead.
 WITHOUT_MIXING: dict[Call, Call] = {"score": "certify", "filter": "track"}
+WITHOUT_STATES = ("score", "certify", "transfer", "counts", "viterbi")
 
 
 class Model(NamedTuple):
@@ -133,8 +134,11 @@ class Plan(ABC):
         key = fill, shape.slots, slack, name
         if key not in self._schedules:
             self._schedules[key] = Schedule(self.batch, segments, fill, shape.slots, slack)
-        how = kind.arithmetic, shape, self.dtype, model.dtype, linked, model.chain, model.tangent
-        return self.bind(Spec(call or kind.call, source, *how), self._schedules[key])
+        call = call or kind.call
+        # Where no array has the model's dtype, both dtypes share a build.
+        io_dtype = self.dtype if model.n_symbols and call in WITHOUT_STATES else model.dtype
+        how = kind.arithmetic, shape, self.dtype, io_dtype, linked, model.chain, model.tangent
+        return self.bind(Spec(call, source, *how), self._schedules[key])
 
     def measure(self, spec: Spec, schedule: Schedule, history_bytes: int) -> Footprint:
         """The memory of a task whose history may take about `history_bytes`."""

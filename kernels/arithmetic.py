@@ -24,6 +24,7 @@ An arithmetic is a namespace built on a machine `m`:
     load(view, cell), store(view, cell, a), element(view, index), part(a, which)
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -155,6 +156,7 @@ def max_plus(m: Namespace) -> Namespace:
     )
 
 
+@cache
 def build(name: str, m: Namespace, dtype: str) -> Namespace:
     """The arithmetic called `name` on machine `m`, for numbers to be kept as `dtype`."""
     if name == "scaled":

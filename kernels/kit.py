@@ -1,5 +1,6 @@
 """The parts that a sweep is put together from."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +93,13 @@ def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespac
 
 
 def assemble(spec: Spec, m: Namespace) -> Kit:
+    """The kit for `spec`. Sweeps that differ only in what they do with it share its compiling."""
+    plain = Spec("counts", "symbols", spec.arithmetic, spec.shape, spec.dtype, spec.dtype)
+    return _assemble(plain._replace(tangent=spec.tangent), m)
+
+
+@cache
+def _assemble(spec: Spec, m: Namespace) -> Kit:
     numbers = arithmetic.build(spec.arithmetic, m, spec.dtype)
     if spec.tangent:
         numbers = with_tangents(m, numbers)

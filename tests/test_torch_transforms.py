@@ -283,7 +283,7 @@ def test_prepared_minibatches_keep_their_plans(monkeypatch):
     minibatches = [hmrnn.Sequences([[0] * n, [1, 0]]) for n in range(1, 20)]
     for data in minibatches:
         hmm.smooth(*inputs, data)
-    monkeypatch.setattr(hmrnn.cpu.engine, "Plan", None)
+    monkeypatch.setattr(hmrnn.cpu.engine.Plan, "__init__", None)
     assert [len(hmm.smooth(*inputs, data)[0]) for data in minibatches] == list(range(1, 20))
 
 

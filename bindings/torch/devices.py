@@ -100,7 +100,8 @@ class Cpu:
         """The counts of `job` under `weights`, given those under weights of 1 or None."""
         values = weights.numpy(force=True)
         if not are_alike(values):
-            self._uneven.add(job[0].model)
+            if arrays is None:  # symbols
+                self._uneven.add(job[0].model)
             return self.run("counts", job, weights, arrays)[1]
         if counts is None:
             self._uneven.discard(job[0].model)
