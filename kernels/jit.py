@@ -71,22 +71,27 @@ def _spell(setting: Any) -> str:
 
 
 def name_body(build: Callable[[], Any], *settings: Any) -> str:
-    """The name for the function that `build` returns, which the `settings` must determine."""
+    """The name for the body that `build` returns, which the `settings` must determine.
+
+    A body is a plain function of that name and a tuple of arguments.
+    """
     name = _spell(settings)
     _BODIES.setdefault(name, cache(build))
     return name
 
 
+def as_body(function: Any) -> Any:
+    """The body that calls `function` on its arguments."""
+    return lambda name, arguments: function(*arguments)
+
+
 def call_body(name: str, arguments: Any) -> Any:
-    return _BODIES[name]()(*arguments)
+    return _BODIES[name]()(name, arguments)
 
 
 @overload(call_body, prefer_literal=True, strict=False, jit_options=_INLINED)
 def _compile_body(name: Any, arguments: Any) -> Any:
-    if not isinstance(name, types.StringLiteral):
-        return None
-    body = _BODIES[name.literal_value]()
-    return lambda name, arguments: body(*arguments)
+    return _BODIES[name.literal_value]() if isinstance(name, types.StringLiteral) else None
 
 
 @cache

@@ -14,7 +14,14 @@ from numba import types
 from hmrnn_core.kernels import sweep, workspace
 from hmrnn_core.kernels.cpu import calling, memory
 from hmrnn_core.kernels.cpu.machine import machine
-from hmrnn_core.kernels.jit import call_body, compiled, compiled_by_types, inline, name_body
+from hmrnn_core.kernels.jit import (
+    as_body,
+    call_body,
+    compiled,
+    compiled_by_types,
+    inline,
+    name_body,
+)
 from hmrnn_core.kernels.job import Spec, job_type
 
 _TASKS: list[Any] = []  # keeps their code alive
@@ -35,8 +42,8 @@ def _task(spec: Spec) -> Any:
         )
     )
 
-    @inline
-    def task(address: int, index: int) -> None:
+    def task(name: str, arguments: tuple[int, int]) -> None:
+        address, index = arguments
         mode = calling.flush_subnormals()
         job = read_job(address)
         scratch = m.view_of(job.scratch, index * job.scratch_size)
@@ -50,7 +57,7 @@ def _task(spec: Spec) -> Any:
 
 
 def task_address(build: Callable[[], Any], *settings: Any) -> int:
-    """The address of the function of a frame's address and a task that `build` returns."""
+    """The address of the body that `build` returns, which takes a frame's address and a task."""
     name = name_body(build, *settings)
 
     def run_task(address: int, index: int) -> None:
@@ -84,7 +91,7 @@ def aligned(size: int, dtype: Any) -> Any:
 
 @cache
 def _loop(function: Any, variant: str) -> Any:
-    name = name_body(lambda: function, function.__name__, variant)
+    name = name_body(lambda: as_body(function), function.__name__, variant)
 
     def loop(count: int, *arguments: Any) -> None:
         pointers = calling.as_pointers(arguments)

@@ -18,8 +18,8 @@ def _task(kind: str, dtype: str, logs: bool, width: int) -> Any:
     pointers = [types.CPointer(getattr(types, name)) for name in (dtype, *["float64"] * 3)]
     read = calling.reader(types.Tuple(pointers + [types.int64] * 5))
 
-    @inline
-    def task(address: int, index: int) -> None:
+    def task(name: str, arguments: tuple[int, int]) -> None:
+        address, index = arguments
         out, initial, moves, emission, k, n_cells, n_codes, span, n_tasks = read(address)
         share = (3 * k + n_codes) // n_tasks + 1
         sizes = k, n_cells, n_codes, span

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels.jit import Value, call_body, inline, name_body, versioned
+from hmrnn_core.kernels.jit import Value, as_body, call_body, inline, name_body, versioned
 
 try:
     import numba_cuda  # noqa: F401  (without it, numba.cuda is Numba's deprecated one)
@@ -120,7 +120,7 @@ class Kernel:
     def __init__(
         self, build: Callable[[], Any], kinds: tuple[Any, ...], width: int, *settings: Any
     ) -> None:
-        name = name_body(build, "cuda", WARP, width, *settings)
+        name = name_body(lambda: as_body(build()), "cuda", WARP, width, *settings)
 
         def entry(arguments: Any) -> None:
             call_body(name, arguments)
