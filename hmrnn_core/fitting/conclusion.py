@@ -3,7 +3,7 @@
 import numpy as np
 
 from hmrnn_core.distributions import without_underflow
-from hmrnn_core.fitting.race import SAME_VALUE, Race
+from hmrnn_core.fitting.race import Race
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.space import Space, flatten
 from hmrnn_core.fitting.task import Task
@@ -35,14 +35,13 @@ def conclude(task: Task, race: Race) -> Fit | None:
     if dtype != np.float64 or (space.start is not None and (found != best.model).any()):
         best.history[-1] = task.problem.evaluate(flatten(model._arrays))[0]
     runs = race.runs
-    reached = runs["objective"] >= best.objective - SAME_VALUE * task.census.unit
     return Fit(
         model,
         best.history,
         bool(best.converged),
         race.method,
         restarts=runs["objective"].copy(),
-        n_best=int(np.count_nonzero(reached)),
+        n_best=race.count_best(),
         n_passes=int(runs["passes"].sum()),
         n_observations=task.census.n_observations,
         _problem=task.problem,

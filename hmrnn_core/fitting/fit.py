@@ -19,6 +19,7 @@ STARTS = (8, 256)  # the least and the most
 WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see cpu/strategy.py
 FRESH_STARTS = 16  # the least number before any is bred from the best so far
 GENERATIONS = 4
+ENOUGH_AT_BEST = 4  # by default, generations go on until so many agree, or the starts have doubled
 
 
 class FitInterrupted(KeyboardInterrupt):
@@ -46,7 +47,7 @@ def _waves(task: Task, race: Race, n_starts: int) -> Iterator[tuple[Array, int]]
     """Half the starts are fresh. The others vary the best model so far, in a few generations."""
     n_fresh = n_starts if task.space.n_states == 1 else max(n_starts // 2, FRESH_STARTS)
     brood = max(-(-(n_starts - n_fresh) // GENERATIONS), 8)
-    done = 0
+    done, most = 0, n_starts if task.restarts or n_starts == 1 else 2 * n_starts
     while done < n_starts:
         wanted = n_fresh - done if done < n_fresh else brood
         n, n_vectors = task.room(race.method, min(wanted, n_starts - done))
@@ -55,6 +56,8 @@ def _waves(task: Task, race: Race, n_starts: int) -> Iterator[tuple[Array, int]]
         else:
             yield task.starts.offspring(best.model, n), n_vectors
         done += n
+        if done == n_starts < most and race.count_best() < ENOUGH_AT_BEST:
+            n_starts = min(n_starts + brood, most)
 
 
 def search(task: Task, race: Race, progress: bool | None) -> Fit:

@@ -48,5 +48,7 @@ class Progress:
             self._bar = _open_bar(self._n_starts)
         runs = race.runs
         done = np.sum(runs["status"] > STALLED) if self._n_starts > 1 else runs["passes"].sum()
+        if self._n_starts > 1:
+            self._bar.total = max(self._n_starts, runs.size)
         self._bar.set_postfix_str(f"best {runs['objective'].max():.3f}", refresh=False)
         self._bar.update(int(done) - self._bar.n)

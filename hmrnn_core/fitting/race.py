@@ -44,9 +44,10 @@ def count_vectors(method: str, size: int, room: int) -> int:
 class Race:
     """Runs in waves. What they have found can be read at any time, also after an interruption."""
 
-    def __init__(self, problem: Problem, method: str, rules: Array) -> None:
+    def __init__(self, problem: Problem, method: str, rules: Array, unit: float) -> None:
         self.problem, self.method, self.rules = problem, method, rules
         self.first_round, self.drops = 12, True  # in passes; each later round adds half as many
+        self._margin = SAME_VALUE * unit  # see `Census.unit`
         self._driver = Driver(problem)
         self._state: State | None = None
         self._earlier: list[Array] = []
@@ -74,6 +75,11 @@ class Race:
             return earlier
         model, history = self._state.vectors[r, POINT], self._state.history[r, : n_updates + 1]
         return Outcome(objective, model.copy(), history.copy(), runs["status"][r] == CONVERGED)
+
+    def count_best(self) -> int:
+        """Runs that have reached the best value."""
+        objective = self.runs["objective"]
+        return int(np.count_nonzero(objective >= objective.max() - self._margin))
 
     def _enter(self, starts: Array, n_vectors: int) -> State:
         n_runs, size = starts.shape
@@ -108,6 +114,6 @@ class Race:
             if status[0] == IMPOSSIBLE:
                 self.problem.refuse(starts[0])
             if self.drops and len(starts) > 1:
-                hope = objective + HORIZON[self.method] * pace + SAME_VALUE
+                hope = objective + HORIZON[self.method] * pace + self._margin
                 status[(status == RUNNING) & (hope < max(objective.max(), bar))] = DROPPED
             until += (until + 1) // 2

@@ -108,9 +108,8 @@ class Task:
             raise ValueError(f"method is {method!r}; use one of {tuple(PLAIN_UPDATES)}")
         space = self.space
         sizes = space.n_states, space.n_symbols, PLAIN_UPDATES[method], self._max_iter
-        return Race(
-            self.problem, method, np.array([(*sizes, *self._tols, space.prior.any())], RULES)
-        )
+        rules = np.array([(*sizes, *self._tols, space.prior.any())], RULES)
+        return Race(self.problem, method, rules, self.census.unit)
 
     def warm_up(self, method: str, starts: Array, n_vectors: int) -> None:
         """Compile and plan what a race from `starts` will use, as they thin out to one."""
