@@ -45,7 +45,7 @@ def infer(
     run: Engine = engine.run,
     strict: bool = True,
 ) -> tuple[Array, CountArrays]:
-    """Each sequence's score, and for "counts" the weighted counts, all in float64.
+    """Each sequence's score, and for "counts" the weighted counts.
 
     If `strict`, an impossible sequence raises unless the call is "score".
     """

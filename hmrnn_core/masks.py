@@ -36,7 +36,7 @@ class SymbolSets(NamedTuple):
     def fold(self, counts: Array, extended: Array) -> Array:
         """The symbols' counts, with each set's shared out among its members."""
         folded = np.empty((len(counts), self.n_symbols))
-        sets.fold_counts(counts, extended, self.entries, folded)
+        sets.fold_counts(counts.astype(np.float64, copy=False), extended, self.entries, folded)
         return folded
 
 

@@ -94,7 +94,7 @@ class HMM:
         scores, counts = infer("counts", self._parameters, self._alphabet.read(data, lengths))
         if self._parameters.model.dtype == "float64":
             return new_tuple(Counts, (scores, *counts))
-        return Counts(*[array.astype(np.float32) for array in (scores, *counts)])
+        return Counts(*[array.astype(np.float32, copy=False) for array in (scores, *counts)])
 
     def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
         """Each step's state given the observations before it, and given those up to it.

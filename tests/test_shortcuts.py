@@ -59,3 +59,17 @@ def test_data_keeps_few_copies_however_its_models_forget():
     assert len(memories) > 4
     copies = [kept for kept in data._codes.cache.values() if isinstance(kept, tuple)]
     assert len(copies) <= launch.CHUNKINGS_KEPT
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
+def test_a_large_alphabet_through_torch(dtype):
+    parameters, rows = draw(3, 5000), np.random.default_rng(1).integers(5000, size=(4, 30))
+    logs = [torch.tensor(each, dtype=dtype).log().requires_grad_() for each in parameters]
+    found = torch.autograd.grad(hmm.log_likelihood(*logs, torch.tensor(rows)).sum(), logs)
+    for counts, wanted in zip(found, oracles.baum_welch_update(parameters, rows), strict=True):
+        shares = (counts / counts.sum(-1, keepdim=True)).numpy()
+        contract.assert_posterior(shares, wanted, shares.dtype)
+    with torch.no_grad():
+        logs[2][1, 4999] = torch.nan
+        with pytest.raises(ValueError, match=r"log_emission\[1, 4999\]"):
+            hmm.log_likelihood(*logs, torch.tensor(rows))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.cpu import engine, parameters, strategy
+from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
 from hmrnn_core.distributions import first_entry
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.job import Arrays, Call
@@ -20,7 +21,7 @@ DTYPES = {torch.float64: "float64", torch.float32: "float32"}
 _MEND = "a log-probability is finite, or -inf for a structural zero"
 
 Job = tuple[Any, Batch, Codes | None]  # the parameters, and what they are run on
-# Scores in float64, counts in float64, and whether every score is known to be finite.
+# Scores in float64, counts, and whether every score is known to be finite.
 Outcome = tuple[Tensor, tuple[Tensor, ...], bool]
 
 
@@ -69,11 +70,15 @@ class Cpu:
 
     def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
         """Shared log-parameters as `run` takes them."""
-        start, moves, symbols = (
-            tensor.numpy(force=True).astype(np.float64, order="C")
-            for tensor in (initial, transition, emission)
-        )
-        if not are_logs(start, moves, symbols):
+        start, moves, symbols = (t.numpy(force=True) for t in (initial, transition, emission))
+        start, moves = start.astype(np.float64, order="C"), moves.astype(np.float64, order="C")
+        if symbols.shape[1] < LEAST_SYMBOLS:
+            symbols = symbols.astype(np.float64, order="C")
+            valid = are_logs(start, moves, symbols)
+        else:  # not copied: autograd refuses a backward pass after a change in place
+            symbols = np.ascontiguousarray(symbols)
+            valid = are_logs(start, moves, moves) and symbols.max() < np.inf
+        if not valid:
             _refuse("log_initial", start)
             _refuse("log_transition", moves)
             _refuse("log_emission", symbols)

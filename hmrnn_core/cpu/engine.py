@@ -89,7 +89,7 @@ def run(
                 call, few.select(shared), batch, few.codes, weights, arrays
             )
             if call == "counts":
-                counts = counts[0], counts[1], few.spread(counts[2], model.n_symbols)
+                counts = counts[0], counts[1], few.spread(counts[2], model)
             return scores, counts, finite
     if call in plan.WITHOUT_MIXING and not _mixes(shared, batch):
         call = plan.WITHOUT_MIXING[call]

@@ -20,7 +20,8 @@ class Parameters:
     """Contiguous float64 arrays that nobody changes, and their tables in each format used so far.
 
     They are log-probabilities if `logs`, and need not be normalised. `dtype` is the precision
-    asked for. With log-densities, `emission` has no columns.
+    asked for. With log-densities, `emission` has no columns. Logs of emissions may be float32,
+    so that of a large alphabet only the columns that are used get converted.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Parameters:
     @cached_property
     def memory(self) -> int:
         """About how many steps the chain takes to forget its state, as a power of two."""
-        steps = seams.estimate_memory(self.transition, self.emission, self.logs)
+        steps = seams.estimate_memory(self.transition, self._wide_emission(), self.logs)
         return 1 << math.ceil(math.log2(min(max(steps, 128), 2**24)))
 
     @cached_property
@@ -53,11 +54,14 @@ class Parameters:
         """Along the rows of transition, then initial; and along those of emission."""
         return np.vstack([self.transition, self.initial]).cumsum(1), self.emission.cumsum(1)
 
+    def _wide_emission(self) -> Array:
+        return self.emission.astype(np.float64, copy=False)
+
     def _build(self, form: Format) -> tuple[Array, int]:
         size = count_elements(form, self.model.n_states, self.model.n_symbols + 1)
         encoder = encoder_address(form.arithmetic, form.dtype, self.logs, form.span)
         settings = encoder, form.n_cells, form.span, size * (4 if form.dtype == "float32" else 8)
-        build = partial(build_tables, self.initial, self.transition, self.emission)
+        build = partial(build_tables, self.initial, self.transition, self._wide_emission())
         if size < 2 * ELEMENTS_PER_THREAD:
             return build((*settings, 0, 1))
         n_tasks = min(size // ELEMENTS_PER_THREAD, threads.available())

@@ -7,6 +7,7 @@ import numpy as np
 from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.kernels.packing import renumber
+from hmrnn_core.plan import Model
 from hmrnn_core.results import Array
 
 LEAST_ENTRIES = 4096  # in an emission matrix; fewer cost less than picking among them
@@ -31,9 +32,9 @@ class Vocabulary(NamedTuple):
             given.selection = kept = self.used, reduced
         return kept[1]
 
-    def spread(self, counts: Array, n_symbols: int) -> Array:
-        """The counts for the whole alphabet."""
-        whole = np.zeros((len(counts), n_symbols))
+    def spread(self, counts: Array, model: Model) -> Array:
+        """The counts for the whole alphabet, already in the model's dtype."""
+        whole = np.zeros((model.n_states, model.n_symbols), model.dtype)
         whole[:, self.used] = counts[:, : self.used.size]
         return whole
 
