@@ -117,7 +117,7 @@ def test_equal_emission_rows_are_not_identifiable_and_get_no_interval(options, m
 def test_one_state_gives_the_shares_of_the_symbols(restarts, method):
     fit = hmrnn.fit([[0, 2, -1, 0], [0]], n_states=1, restarts=restarts, method=method, tol=1e-14)
     np.testing.assert_allclose(fits.flat(fit.model), (1, 1, 0.75, 0, 0.25), atol=1e-7)
-    assert (fit.converged, fit.n_parameters) == (True, 2)
+    assert (fit.converged, fit.n_parameters) == (True, 1)  # symbol 1 is only a gap
 
 
 def test_one_symbol_is_certain(method):

@@ -108,7 +108,7 @@ def test_states_that_the_start_forbids_are_named():
     [
         ([[0, 1], [1]], [[0, 2], [0]], "2 at sequence 0, step 1"),
         ([[0, 1], [1]], [[0, 1], [0.5]], "0.5 at sequence 1, step 0"),
-        ([[0, 1], [1]], [["a", "b"], ["a"]], "real numbers"),
+        ([[0, 1], [1]], [["a", "b"], ["a"]], "numbered 0 to 1"),
         ([[0, 1], [1]], [[0], [0]], "1 steps in sequence 0"),
         ([[0, 1], [1]], [[0, 1], [0], [1]], "3 sequences"),
         ([[0, 1], [1]], np.zeros(4), "4 steps"),

@@ -147,7 +147,8 @@ def standard_errors(problem: Problem, model: HMM, converged: bool) -> StandardEr
         inside[inside] = at_fault
         if verdict == UNSETTLED:
             notes.append(
-                "The fit is not at a maximum, so it has no standard errors; fit on, or restart."
+                "The fit is not at a maximum, so it has no standard errors; fit further, or from "
+                "other starts."
             )
         elif verdict == UNIDENTIFIED:
             notes.append(
