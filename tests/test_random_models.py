@@ -52,7 +52,7 @@ class TestEveryPath:
 
 
 @pytest.mark.parametrize("kind", cases.KINDS)
-@pytest.mark.parametrize("n_states", [1, 5, 8])
+@pytest.mark.parametrize("n_states", [1, 5, 7, 8])
 def test_few_states(n_states, kind):
     agreement.check_counts(random_case(kind, n_states), weights=WEIGHTS)
 
