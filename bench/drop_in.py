@@ -1,17 +1,16 @@
 """Time hmrnn's hmmlearn classes against hmmlearn's own, through their public methods."""
 
-import argparse
 import itertools
 import logging
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from hmmlearn import hmm as theirs
 
 from bench import answers, machine, markdown
+from bench.options import timing_parser
 from bench.timing import time_call
 from hmrnn_core.batch import forget_batches
 from hmrnn_core.bindings import hmmlearn as ours
@@ -171,11 +170,7 @@ def compare_first_sight(name: str, shape: Shape, seconds: float) -> dict[str, st
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.drop_in", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=0.3, help="spent on each timing")
-    parser.add_argument(
-        "--output", type=Path, default=markdown.RESULTS, help="folder for the tables"
-    )
+    parser = timing_parser("bench.drop_in", __doc__, seconds=0.3)
     options = parser.parse_args(arguments)
     logging.getLogger("hmmlearn.hmm").setLevel(logging.ERROR)  # each MultinomialHMM logs a notice
     markdown.publish(

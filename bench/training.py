@@ -1,15 +1,14 @@
 """Time a whole HMRNN training step against one of hmrnn's own Baum-Welch iterations."""
 
-import argparse
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import torch
 
 import hmrnn_core as hmrnn
 from bench import machine, markdown
 from bench.adapters import TORCH
+from bench.options import timing_parser
 from bench.timing import time_call
 from bench.workloads import Workload
 from hmrnn_core.bindings import torch as hmm
@@ -72,11 +71,7 @@ def compare(workload: Workload, seconds: float) -> dict[str, str]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.training", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1.5, help="spent on each timing")
-    parser.add_argument(
-        "--output", type=Path, default=markdown.RESULTS, help="folder for the table"
-    )
+    parser = timing_parser("bench.training", __doc__, seconds=1.5)
     options = parser.parse_args(arguments)
     markdown.publish(
         options.output / "training.md",

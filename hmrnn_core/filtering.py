@@ -70,7 +70,7 @@ def _prepare(given: Parameters, data: Sequences, start: Array | None) -> _Task:
         shared = _in_float64(given)
         return _Task(shared.model, shared, batch, data._codes, Arrays())
     # Only a varying chain has a start for each sequence, and it reads log-densities.
-    check_fits(24 * k * int(batch.room("filter").sum()), "the result")
+    check_fits(24 * k * batch.count_room("filter")[0], "the result")
     codes = data._codes.flat[: batch.n_steps]
     if batch.width is not None and batch.n_steps < batch.size * batch.width:
         padded = np.zeros((batch.size, batch.width), np.int32)

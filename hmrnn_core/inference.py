@@ -1,5 +1,6 @@
 """Run a model's parameters on sequences, minding sets of symbols and impossible sequences."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
@@ -19,20 +20,22 @@ class ImpossibleSequenceError(ValueError):
     """A sequence has probability 0, and so no posterior."""
 
 
+def find_failing_step(length: int, certify: Callable[[Batch], bool]) -> int:
+    """The step at which a sequence fails, by bisection. `certify` sweeps a batch of one prefix."""
+    prefixes = range(1, length)
+    return bisect_left(prefixes, True, key=lambda n: not certify(Batch(np.array([n]), None)))
+
+
 def _impossible(
     parameters: Parameters, data: Sequences, n: int, run: Engine
 ) -> ImpossibleSequenceError:
-    """The error for impossible sequence n, whose step is found by bisection."""
+    """The error for impossible sequence n."""
     codes = Codes(data._codes.flat[data._batch.offsets[n] :])
-    possible, impossible = 0, int(data.lengths[n])
-    while impossible - possible > 1:
-        middle = (possible + impossible) // 2
-        if run("certify", parameters, Batch(np.array([middle]), None), codes)[2]:
-            possible = middle
-        else:
-            impossible = middle
+    step = find_failing_step(
+        int(data.lengths[n]), lambda prefix: run("certify", parameters, prefix, codes)[2]
+    )
     return ImpossibleSequenceError(
-        f"the observations are impossible at sequence {n}, step {possible}: no state that can be "
+        f"the observations are impossible at sequence {n}, step {step}: no state that can be "
         "reached there can emit them; correct the data, or give that event a probability above 0"
     )
 

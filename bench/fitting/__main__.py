@@ -1,24 +1,19 @@
 """Time `fit`: its defaults, gradient against Baum-Welch, and restarts against hmmlearn."""
 
-import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 from bench import machine, markdown
 from bench.adapters import NUMPY
 from bench.fitting import data, tables
+from bench.options import timing_parser
 from examples.paper import recovery
 
 RACED = ("srhs", "english")  # the data sets on which the two methods are compared
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.fitting", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1.5, help="spent on each timing")
+    parser = timing_parser("bench.fitting", __doc__, seconds=1.5)
     parser.add_argument("--tries", type=int, default=10, help="seeds or starts for each fit")
-    parser.add_argument(
-        "--output", type=Path, default=markdown.RESULTS, help="folder for the tables"
-    )
     options = parser.parse_args(arguments)
     if options.tries < 1:
         parser.error("--tries must be 1 or more")

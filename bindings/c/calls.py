@@ -11,8 +11,8 @@ import numpy as np
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings.c.boundary import ffi
-from hmrnn_core.results import Array, PerStep
-from hmrnn_core.values import read_lengths
+from hmrnn_core.results import Array, PerStep, cut
+from hmrnn_core.values import check_count, read_lengths
 
 Pointer = Any
 
@@ -31,8 +31,7 @@ class Data:
         if lengths.size * int(lengths.max(initial=0)) <= MOST_ROOM_A_STEP * self.n_steps:
             self.sequences = hmrnn.Sequences(symbols, lengths, weights)
         else:
-            bounds = itertools.pairwise([0, *lengths.cumsum().tolist()])
-            self.sequences = hmrnn.Sequences([symbols[a:b] for a, b in bounds], weights=weights)
+            self.sequences = hmrnn.Sequences(cut(symbols, lengths, None), weights=weights)
 
     def join(self, steps: PerStep, out: Array) -> None:
         """Write a per-step result to `out`, end to end."""
@@ -58,12 +57,6 @@ def _present(pointer: Pointer, name: str) -> Pointer:
     return pointer
 
 
-def _size(value: int, name: str, least: int) -> int:
-    if value < least:
-        raise ValueError(f"{name} is {value}; use {least} or more")
-    return value
-
-
 def _array(pointer: Pointer, name: str, *shape: int, dtype: Any = np.float64) -> Array:
     """The caller's memory, not a copy."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
@@ -81,8 +74,8 @@ def _parameters(k: int, c: int, prefix: str, *pointers: Pointer) -> list[Array]:
 
 
 def _model(given: Pointer, name: str = "model") -> hmrnn.HMM:
-    k = _size(_present(given, name).n_states, f"{name}->n_states", 1)
-    c = _size(given.n_symbols, f"{name}->n_symbols", 1)
+    k = check_count(_present(given, name).n_states, f"{name}->n_states", 1)
+    c = check_count(given.n_symbols, f"{name}->n_symbols", 1)
     arrays = _parameters(k, c, f"{name}->", given.initial, given.transition, given.emission)
     return hmrnn.HMM(*arrays, normalize=bool(given.normalize))
 
@@ -104,8 +97,8 @@ def data_new(
 ) -> None:
     _present(out, "data")
     data = Data(
-        _array(symbols, "symbols", _size(n_steps, "n_steps", 0), dtype=np.int32),
-        _array(lengths, "lengths", _size(n, "n_sequences", 0), dtype=np.int32),
+        _array(symbols, "symbols", check_count(n_steps, "n_steps", 0), dtype=np.int32),
+        _array(lengths, "lengths", check_count(n, "n_sequences", 0), dtype=np.int32),
         _array(weights, "weights", n) if weights else None,
     )
     _living[handle := next(_handles)] = data

@@ -7,18 +7,14 @@ import numpy as np
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
 from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.results import Array
+from hmrnn_core.filtering import log
+from hmrnn_core.results import Array, cut
 
 ROWS_AT_ONCE = 1024  # hmmlearn's statistics take up to K x M x D x D numbers for each
 
 
 def log_of(likelihood: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    def log_likelihood(X: Array) -> Array:
-        probabilities = likelihood(X)
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(probabilities))
-
-    return log_likelihood
+    return lambda X: np.asarray(log(likelihood(X)))
 
 
 class HookedPart(Part):
@@ -27,10 +23,10 @@ class HookedPart(Part):
     def __init__(
         self, hook: Any, model: Any, X: Array, lengths: Array, origin: tuple[int, int]
     ) -> None:
-        k, stops = model.n_components, lengths.cumsum().tolist()
+        k = model.n_components
         self.logs = [
-            np.array(hook(X[start:stop]), np.float64) if stop > start else np.empty((0, k))
-            for start, stop in zip([0, *stops], stops, strict=False)
+            np.array(hook(rows), np.float64) if len(rows) else np.empty((0, k))
+            for rows in cut(X, lengths, None)
         ]
         for n, logs in enumerate(self.logs, origin[0]):
             if logs.shape[1:] != (k,):

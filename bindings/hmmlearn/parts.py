@@ -12,7 +12,7 @@ from hmrnn_core.bindings.hmmlearn.inputs import parameter
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.engine import CountArrays
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.inference import ImpossibleSequenceError
+from hmrnn_core.inference import ImpossibleSequenceError, find_failing_step
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array
 
@@ -126,20 +126,16 @@ class Part(ABC):
         return scores, counts
 
     def _refuse(self, model: Any, scores: Array, failed: Array) -> None:
-        """Raise for the first sequence that `failed`, if any did. Bisection finds the step."""
+        """Raise for the first sequence that `failed`, if any did."""
         if not failed.any():
             return
         n, chain = int(failed.argmax()), chain_of(model)
         start, stop = self.batch.offsets[n : n + 2]
         density = self.log_density(model)[start:stop]
-        good, bad = 0, len(density)
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            prefix = Batch(np.array([middle]), None)
-            if engine.run("certify", chain, prefix, None, None, Arrays(density))[2]:
-                good = middle
-            else:
-                bad = middle
+        good = find_failing_step(
+            len(density),
+            lambda prefix: engine.run("certify", chain, prefix, None, None, Arrays(density))[2],
+        )
         sequence, row = self.origin[0] + n, self.origin[1] + start + good
         place = f"sequence {sequence}, step {good} (row {row} of X)"
         if np.isnan(scores[n]):

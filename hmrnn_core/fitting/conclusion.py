@@ -44,5 +44,6 @@ def conclude(task: Task, race: Race) -> Fit | None:
         n_best=race.count_best(),
         n_passes=int(runs["passes"].sum()),
         n_observations=task.census.n_observations,
+        _unit=task.census.unit,
         _problem=task.problem,
     )

@@ -5,6 +5,7 @@ import numpy as np
 from hmrnn_core.batch import Batch, check_fits
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.filtering import log
 from hmrnn_core.fitting.preparation import steps_of
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.space import flatten
@@ -32,8 +33,7 @@ class Curvature:
         self._parts = initial, transition, self._sets.extend(emission) if self._sets else emission
         given = Parameters(*self._parts, "float64", False)
         self._counts = engine.run("counts", given, data._batch, data._codes, data._weighting)[1]
-        with np.errstate(divide="ignore"):
-            start, moves, symbols = map(np.log, self._parts)
+        start, moves, symbols = map(log, self._parts)
         self._arrays = Arrays(
             density=_by_step(symbols, self._codes),
             results=np.zeros((self._codes.size, k)),

@@ -67,7 +67,7 @@ class Driver:
         data, k = problem.data, problem.space.n_states
         n_columns = problem.space.n_symbols + (data._sets.n_sets if data._sets else 0)
         self._problem, self._model = problem, Model("float64", k, n_columns)
-        self._work = data._batch.n_steps * (k + 2) ** 2 + 100 * problem.space.size
+        self._work = problem.space.count_work(data._batch.n_steps)
         self._loops: dict[bool, _Loop | None] = {}
         self._compiled = (
             problem.engine is engine.run

@@ -118,11 +118,9 @@ def _find_stride(problem: Problem) -> int:
     return int(np.gcd.reduce(problem.team.gather(own)))
 
 
-def standard_errors(problem: Problem, model: HMM, converged: bool) -> StandardErrors:
+def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) -> StandardErrors:
     space, p = problem.space, flatten(model._arrays)
     counts = (problem.evaluate(p)[1] + space.prior) * space.free
-    weights = problem.given._weights
-    unit = min(max(problem.team.gather(1.0 if weights is None else weights.max(initial=0))), 1)
     totals, free = space.row_sums(counts), (space.free > 0) & (space.row_sums(space.free) > 1)
     unvisited = free & (totals < BOUNDARY_COUNT * unit)
     inside = free & (counts >= BOUNDARY_COUNT * unit)

@@ -37,7 +37,7 @@ def _count_starts(task: Task) -> int:
     k = task.space.n_states
     if task.start is not None or k == 1:
         return 1
-    affordable = WORK_OF_ALL_STARTS // (task.census.n_steps * (k + 2) ** 2 + 100 * task.space.size)
+    affordable = WORK_OF_ALL_STARTS // task.space.count_work(task.census.n_steps)
     return max(
         min(STARTS_PER_STATE * max(k - 1, 2), -(-affordable // 16) * 16, STARTS[1]), STARTS[0]
     )

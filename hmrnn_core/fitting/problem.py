@@ -6,7 +6,7 @@ import numpy as np
 
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.fitting.preparation import reweighted, without_repeats
+from hmrnn_core.fitting.preparation import without_repeats
 from hmrnn_core.fitting.space import Space, flatten
 from hmrnn_core.fitting.team import Team
 from hmrnn_core.inference import Engine, infer
@@ -32,8 +32,6 @@ class Problem:
 
     def __init__(self, space: Space, given: Sequences, device: Any, team: Team) -> None:
         self.space, self.team, self.engine = space, team, engine_on(device)
-        if not len(given):  # an empty share must not pass for one whose weights are 1
-            given = reweighted(given, np.zeros(0))
         self.given, self.data = given, without_repeats(given)
 
     def __getstate__(self) -> dict[str, Any]:

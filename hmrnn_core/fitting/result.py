@@ -23,6 +23,7 @@ class Fit:
     n_best: int  # runs that came within 0.01 of the best
     n_passes: int  # over the data, by all runs
     n_observations: float  # BIC's n: the steps that are not missing, weighted
+    _unit: float = field(repr=False)  # see `Census.unit`
     _problem: Problem = field(repr=False)
 
     @property
@@ -51,7 +52,7 @@ class Fit:
 
     @cached_property
     def _errors(self) -> StandardErrors:
-        return standard_errors(self._problem, self.model, self.converged)
+        return standard_errors(self._problem, self.model, self.converged, self._unit)
 
     def standard_errors(self) -> StandardErrors:
         """Those of the probabilities, from the exact Hessian. It takes a sweep for each."""

@@ -78,6 +78,10 @@ class Space:
             models[..., self._fixed] = self._fixed_values
         return models
 
+    def count_work(self, n_steps: int) -> int:
+        """That of a pass and its update, in the units of cpu/strategy.py."""
+        return n_steps * (self.n_states + 2) ** 2 + 100 * self.size
+
     def count_free(self) -> int:
         """Parameters that the fit estimates: in each row that it may change, all but one."""
         return int(np.maximum(np.add.reduceat(self.free, self.row_starts) - 1, 0).sum())
