@@ -2,6 +2,7 @@
 
 import ctypes
 import signal
+import sys
 import threading
 import tracemalloc
 import warnings
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
+from hmrnn_core.fitting import progress
 from tests import cases, oracles, processes
 from tests.test_c_programs import needs_compiler
 
@@ -224,6 +226,13 @@ def test_errors_are_numpys(library, name, case, status):
 def test_bad_fit_options_are_refused(library, option):
     status, error = library.failure("fit", SMALL, **option)
     assert (status, error.split()[0]) == (INVALID, *option)
+
+
+def test_a_long_fit_shows_no_bar_on_a_terminal(library, monkeypatch, capfd):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)
+    library.results("fit", SMALL)
+    assert capfd.readouterr().err == ""
 
 
 def test_normalize_rescales_rows(library):

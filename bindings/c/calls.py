@@ -144,7 +144,9 @@ def fit(given: Pointer, handle: Pointer, max_iter: int, tol: float, *pointers: P
     start, sequences = _model(given, "start"), _data(handle).sequences
     outputs = _parameters(start.n_states, start.n_symbols, "", *pointers[:3])
     report = _present(pointers[3], "report")
-    found = hmrnn.fit(sequences, start=start, method="baum-welch", max_iter=max_iter, tol=tol)
+    found = hmrnn.fit(
+        sequences, start=start, method="baum-welch", max_iter=max_iter, tol=tol, progress=False
+    )
     _write(outputs, found.model.initial, found.model.transition, found.model.emission)
     report[0] = found.log_likelihood, found.n_iter, int(found.converged)
 
