@@ -48,6 +48,13 @@ class Batch:
         return np.maximum(room - 1, 0) if call == "pairs" else room
 
 
+class _Lengths(bytes):
+    """Hashed by their ends alone: all of them would take longer than coding short sequences."""
+
+    def __hash__(self) -> int:
+        return hash((len(self), self[:256], self[-256:]))
+
+
 # Batches of the same lengths share their plans: the last few, and any that someone still holds.
 _LIVING: WeakValueDictionary[Any, Batch] = WeakValueDictionary()
 
@@ -59,7 +66,7 @@ def _remembered(lengths: bytes | tuple[int, int], width: int | None) -> Batch:
     if isinstance(lengths, tuple):
         return _LIVING.setdefault((lengths, width), Batch(np.full(*lengths), width))
     given = np.frombuffer(lengths, np.int64).copy()
-    if width is not None and (given == width).all():
+    if width is not None and given.min(initial=width) == width:
         return unpadded_batch(given.size, width)
     return _LIVING.setdefault((lengths, width), Batch(given, width))
 
@@ -72,7 +79,7 @@ def forget_batches() -> None:
 
 def batch_of(lengths: Array, width: int | None) -> Batch:
     """A batch of these int64 `lengths`."""
-    return _remembered(lengths.tobytes(), width)
+    return _remembered(_Lengths(np.ascontiguousarray(lengths).data), width)
 
 
 def unpadded_batch(n_sequences: int, width: int) -> Batch:

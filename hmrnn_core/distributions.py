@@ -25,9 +25,9 @@ def without_underflow(probabilities: Array, dtype: Any) -> Array:
 
 def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -> Array:
     rows = np.array(given, np.float64, order="C")
-    valid = (rows >= 0) & (rows < np.inf)
-    if not valid.all():
-        raise ValueError(f"{first_entry(name, rows, ~valid)}; use a finite probability, 0 or more")
+    if not (rows.min() >= 0 and rows.max() < np.inf):
+        bad = ~((rows >= 0) & (rows < np.inf))
+        raise ValueError(f"{first_entry(name, rows, bad)}; use a finite probability, 0 or more")
     sums = rows.sum(axis=-1, keepdims=True)
     # A float32 model's own rows, which have been rounded since they passed, must pass again.
     tolerance = ROW_SUM_TOLERANCE + (2.0**-23 if given.dtype == dtype == np.float32 else 0.0)
@@ -40,8 +40,7 @@ def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -
     if normalize:
         rows /= sums
     rounded = rows.astype(dtype, copy=False)
-    lost = (rounded == 0) & (rows > 0)
-    if lost.any():
+    if rounded is not rows and (lost := (rounded == 0) & (rows > 0)).any():
         raise ValueError(f"{first_entry(name, rows, lost)}, which is 0 in {dtype}; use float64")
     return rounded
 

@@ -8,7 +8,7 @@ A `start` is the (N, K) logs of each sequence's first state, or None for the mod
 """
 
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from hmrnn_core.batch import Batch, Codes, check_fits
 from hmrnn_core.cpu import engine, strategy
 from hmrnn_core.cpu.engine import WholePlan
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.inference import ImpossibleSequenceError, infer
+from hmrnn_core.inference import ImpossibleSequenceError, infer, per_step, with_sets
 from hmrnn_core.kernels import sampling
-from hmrnn_core.kernels.job import Arithmetic, Arrays, Call
+from hmrnn_core.kernels.job import MISSING_CODE, Arithmetic, Arrays, Call
 from hmrnn_core.plan import Kind, Model, Request
 from hmrnn_core.results import Array, Forecast, PerStep, cut
 from hmrnn_core.sequences import Sequences
@@ -29,6 +29,13 @@ FAINT = 2.0**-32  # a probability above this has 48 bits right
 def log(probabilities: Array) -> Array:
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
+
+
+def by_step(columns: Array, codes: Array, missing: float) -> Array:
+    """The column of each step's symbol, as a row."""
+    rows = np.ascontiguousarray(columns.T[codes - 1])
+    rows[codes == MISSING_CODE] = missing
+    return rows
 
 
 def _in_float64(given: Parameters) -> Parameters:
@@ -61,44 +68,42 @@ class _Task(NamedTuple):
 
 
 def _prepare(given: Parameters, data: Sequences, start: Array | None) -> _Task:
-    batch, k = data._batch, given.model.n_states
-    data._check_symbols(given.model.n_symbols)
-    if data._sets:
-        emission = data._sets.extend(given.emission)
-        given = Parameters(given.initial, given.transition, emission, "float64", False)
+    batch, k, given = data._batch, given.model.n_states, with_sets(given, data)
     if start is None:
         shared = _in_float64(given)
         return _Task(shared.model, shared, batch, data._codes, Arrays())
     # Only a varying chain has a start for each sequence, and it reads log-densities.
-    check_fits(24 * k * batch.count_room("filter")[0], "the result")
+    check_fits(16 * k * batch.count_room("filter")[0], "the result")
     codes = data._codes.flat[: batch.n_steps]
     if batch.width is not None and batch.n_steps < batch.size * batch.width:
         padded = np.zeros((batch.size, batch.width), np.int32)
         padded[np.arange(batch.width) < batch.lengths[:, None]] = codes
         codes = padded.ravel()
-    density = log(np.ascontiguousarray(given.emission.T[codes - 1]))
-    density[codes == 0] = 0.0
-    arrays = Arrays(density, initial=start, moves=log(given.transition))
+    arrays = Arrays(
+        log(by_step(given.emission, codes, 1.0)), initial=start, moves=log(given.transition)
+    )
     return _Task(Model("float64", k, 0, "by_sequence"), None, batch, None, arrays)
 
 
-def filter_from(given: Parameters, data: Sequences, start: Array) -> tuple[Any, ...]:
-    """Scores, filtered states and predicted states, in the model's dtype."""
-    task, batch = _prepare(given, data, start), data._batch
-    filtered, predicted = (np.zeros(task.arrays.density.shape) for _ in range(2))
-    arrays = task.arrays._replace(results=filtered, predictions=predicted)
+def filter_from(
+    given: Parameters, data: Sequences, start: Array | None, predicted: bool = False
+) -> tuple[Array, PerStep]:
+    """As `inference.per_step`."""
+    if start is None:
+        return per_step("filter", given, data, predicted)
+    task, batch, dtype = _prepare(given, data, start), data._batch, given.model.dtype
+    states = np.zeros(task.arrays.density.shape)
+    arrays = task.arrays._replace(results=states, predictions=states, filtered_only=1 - predicted)
     scores, _, possible = engine.run("filter", task.model, batch, None, None, arrays)
     if not possible:
         n = int(np.argmin(np.isfinite(scores)))
-        alive = cut(filtered, batch.lengths, batch.width)[n].sum(axis=1) > 0
+        alive = cut(states, batch.lengths, batch.width)[n].sum(axis=1) > 0
         raise ImpossibleSequenceError(
             f"the observations are impossible at sequence {n}, step {np.argmin(alive)}, after the "
             "earlier ones; correct the data, or give that event a probability above 0"
         )
-    scores, *states = (
-        x.astype(given.model.dtype, copy=False) for x in (scores, filtered, predicted)
-    )
-    return scores, *(cut(flat, batch.lengths, batch.width) for flat in states)
+    states = states.astype(dtype, copy=False)
+    return scores.astype(dtype, copy=False), cut(states, batch.lengths, batch.width)
 
 
 def log_next(
@@ -143,8 +148,8 @@ def sample_paths(
     room = batch.room("filter")
     size = int(room.sum())
     check_fits(8 * size * (k + 2 * n_paths), "the paths")
-    filtered = np.empty((size, k))  # each step's predicted state is written first, then replaced
-    infer("filter", _in_float64(given), data, Arrays(None, filtered, filtered))
+    filtered = np.empty((size, k))
+    infer("filter", _in_float64(given), data, Arrays.filling(filtered))
     spans = np.column_stack([room.cumsum() - room, batch.lengths])
     moves = np.ones((k + 1, k))
     moves[:k] = given.transition.T

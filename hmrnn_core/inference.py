@@ -1,16 +1,17 @@
 """Run a model's parameters on sequences, minding sets of symbols and impossible sequences."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
 
-from hmrnn_core.batch import Batch, Codes
+from hmrnn_core.batch import Batch, Codes, check_fits
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.engine import CountArrays
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.kernels.job import Arrays, Call
-from hmrnn_core.results import Array
+from hmrnn_core.results import Array, PerStep, cut
 from hmrnn_core.sequences import Sequences
 
 Engine = Callable[..., tuple[Array, CountArrays, bool]]  # as `cpu.engine.run`
@@ -40,6 +41,15 @@ def _impossible(
     )
 
 
+def with_sets(given: Parameters, data: Sequences) -> Parameters:
+    """`given`, which must have the data's symbols, with a further column for each of its sets."""
+    data._check_symbols(given.model.n_symbols)
+    if not data._sets:
+        return given
+    emission = data._sets.extend(given.emission)
+    return Parameters(given.initial, given.transition, emission, given.model.dtype, False)
+
+
 def infer(
     call: Call,
     parameters: Parameters,
@@ -54,10 +64,7 @@ def infer(
     """
     sets = data._sets
     if sets or data._n_symbols > parameters.model.n_symbols:
-        data._check_symbols(parameters.model.n_symbols)
-    if sets:
-        chain, dtype = (parameters.initial, parameters.transition), parameters.model.dtype
-        parameters = Parameters(*chain, sets.extend(parameters.emission), dtype, False)
+        parameters = with_sets(parameters, data)
     weights = data._weighting if call == "counts" else None
     scores, counts, possible = run(call, parameters, data._batch, data._codes, weights, arrays)
     if not possible and strict and call != "score":
@@ -69,3 +76,24 @@ def infer(
     if sets and call == "counts":
         counts = counts[0], counts[1], sets.fold(counts[2], parameters.emission)
     return scores, counts
+
+
+def per_step(
+    call: Call, parameters: Parameters, data: Sequences, predicted: bool = False
+) -> tuple[Array, PerStep]:
+    """The scores of `call` and its results, in the model's dtype.
+
+    Those of a filter are its filtered states, unless the `predicted` ones are asked for.
+    """
+    batch, (dtype, k, _, _, _) = data._batch, parameters.model
+    lengths, width, (room, real) = batch.lengths, batch.width, batch.count_room(call)
+    shape: tuple[int, ...] = (room, k)
+    kind, padding = dtype, 0
+    if call == "viterbi":
+        shape, kind, padding = shape[:1], "int64", -1
+    elif call == "pairs":
+        shape, lengths, width = (*shape, k), np.maximum(lengths - 1, 0), width and width - 1
+    check_fits(math.prod(shape) * (4 if kind == "float32" else 8), "the result")
+    results = np.empty(shape, kind) if room == real else np.full(shape, padding, kind)
+    scores = infer(call, parameters, data, Arrays.filling(results, predicted))[0]
+    return scores.astype(dtype, copy=False), cut(results, lengths, width)

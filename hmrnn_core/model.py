@@ -1,6 +1,5 @@
 """A hidden Markov model with categorical emissions, on NumPy arrays of probabilities."""
 
-import math
 from os import PathLike
 from typing import Any, Self
 
@@ -12,9 +11,8 @@ from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.distributions import read_model
-from hmrnn_core.inference import infer
+from hmrnn_core.inference import infer, per_step
 from hmrnn_core.kernels import sampling
-from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut, new_tuple
 from hmrnn_core.sequences import Sequences, read_only
 from hmrnn_core.values import Labels, check_count, read_lengths
@@ -97,22 +95,12 @@ class HMM:
         return Counts(*[array.astype(np.float32, copy=False) for array in (scores, *counts)])
 
     def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
-        """Each step's state given the observations before it, and given those up to it.
+        """Each step's state given the observations up to it, and given those before it.
 
         `after` is an earlier result, or its `log_next`, whose sequences these continue. The
         log-likelihoods are then those of the new observations given the earlier ones.
         """
-        data = self._read(data, lengths)
-        stream = streams.resume(self._parameters, data, after)
-        if stream.start is None:
-            scores, filtered, predicted = self._per_step("filter", data)
-        else:
-            scores, filtered, predicted = filtering.filter_from(
-                self._parameters, data, stream.start
-            )
-        result = streams.Resumable(scores, predicted, filtered)
-        result._stream = stream
-        return result
+        return streams.Resumable(streams.resume(self._parameters, self._read(data, lengths), after))
 
     def forecast(
         self, data: Any, n_steps: int = 1, *, lengths: Any = None, after: Any = None
@@ -124,15 +112,15 @@ class HMM:
 
     def smooth(self, data: Any, *, lengths: Any = None) -> PerStep:
         """Each step's state given its whole sequence, (N, T, K)."""
-        return self._per_step("smooth", self._read(data, lengths))[1]
+        return per_step("smooth", self._parameters, self._read(data, lengths))[1]
 
     def smooth_pairs(self, data: Any, *, lengths: Any = None) -> PerStep:
         """The states at steps t and t + 1 given the whole sequence, (N, T - 1, K, K)."""
-        return self._per_step("pairs", self._read(data, lengths))[1]
+        return per_step("pairs", self._parameters, self._read(data, lengths))[1]
 
     def viterbi(self, data: Any, *, lengths: Any = None) -> BestPath:
         """The most probable path of states through each sequence."""
-        scores, path = self._per_step("viterbi", self._read(data, lengths))
+        scores, path = per_step("viterbi", self._parameters, self._read(data, lengths))
         return BestPath(path, scores)
 
     def sample_paths(
@@ -141,24 +129,6 @@ class HMM:
         """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
         data, n_paths = self._read(data, lengths), check_count(n_paths, "n_paths", 0)
         return filtering.sample_paths(self._parameters, data, n_paths, np.random.default_rng(seed))
-
-    def _per_step(self, call: Call, data: Sequences) -> tuple[Any, ...]:
-        """The scores of `call`, then its results for each step."""
-        batch, k = data._batch, self.n_states
-        lengths, width = batch.lengths, batch.width
-        entry: tuple[int, ...] = {"viterbi": (), "pairs": (k, k)}.get(call, (k,))
-        if call == "pairs":
-            lengths, width = np.maximum(lengths - 1, 0), width and width - 1
-        room, real = batch.count_room(call)
-        shape, n_results = (room, *entry), 2 if call == "filter" else 1
-        check_fits(n_results * math.prod(shape) * self.dtype.itemsize, "the result")
-        dtype, padding = (np.dtype(np.int64), -1) if call == "viterbi" else (self.dtype, 0)
-        results = [np.empty(shape, dtype) for _ in range(n_results)]
-        if room > real:
-            for result in results:
-                result.fill(padding)
-        scores = infer(call, self._parameters, data, Arrays(None, results[0], results[-1]))[0]
-        return scores.astype(self.dtype, copy=False), *[cut(r, lengths, width) for r in results]
 
     def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.

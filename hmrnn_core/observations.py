@@ -8,16 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.batch import Batch, batch_of, unpadded_batch
+from hmrnn_core.kernels.cpu.coding import locate
 from hmrnn_core.results import Array
-from hmrnn_core.values import as_numbers, lengths_within, read_lengths
+from hmrnn_core.values import as_numbers, is_readable, lengths_within, read_lengths
 
 
 class Rows(NamedTuple):
-    """Sequence n is `values[starts[n]:][:batch.lengths[n]]`."""
+    """Sequence n is `values[starts[n]:][:batch.lengths[n]]`.
+
+    Or it is in `items[n]`, which lies so far from `values`, the first of them.
+    """
 
     values: Array
     starts: Array
     batch: Batch
+    items: tuple[Array, ...] = ()
+
+    def value_at(self, n: int, t: int) -> Any:
+        return self.items[n][t] if self.items else self.values[self.starts[n] + t]
 
 
 def padded_batch(lengths: Any, n_sequences: int, width: int) -> Batch:
@@ -76,7 +84,16 @@ def _joined_one_by_one(items: Any) -> Array:
     return np.concatenate(rows) if rows else np.empty(0, np.int64)
 
 
+def _rows_in_place(items: tuple[Any, ...]) -> Rows | None:
+    first = items[0] if items else None
+    plain = type(first) is np.ndarray and is_readable(first.dtype)
+    found = locate(items) if plain else None
+    return found and Rows(items[0], found[0], batch_of(found[1], None), items)
+
+
 def _listed_rows(items: Any, lengths: Any) -> Rows:
+    if lengths is None and (rows := _rows_in_place(tuple(items))):
+        return rows
     if (values := _joined(items)) is None:
         values = _joined_one_by_one(items)
     room = np.fromiter(map(len, items), np.int64, len(items))

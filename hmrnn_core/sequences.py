@@ -8,7 +8,7 @@ import numpy as np
 from hmrnn_core import observations as reading
 from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.frames import Table, read_frame
-from hmrnn_core.kernels.packing import code_symbols
+from hmrnn_core.kernels.cpu.coding import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
 from hmrnn_core.results import Array, PerStep
 from hmrnn_core.values import Labels, read_labels, read_weights
@@ -99,7 +99,7 @@ class Sequences:
         if not valid:
             n, t = batch.locate(int(np.argmax(codes < 0)))
             raise ValueError(
-                f"observations has {rows.values[rows.starts[n] + t]} at sequence {n}, step {t}; a "
+                f"observations has {rows.value_at(n, t)} at sequence {n}, step {t}; a "
                 "symbol is a whole number from 0 up, and -1, NaN or None is a missing observation"
             )
 

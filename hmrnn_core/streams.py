@@ -1,5 +1,6 @@
 """Carry each sequence's state from one call of `filter` to the next."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from hmrnn_core import filtering, grid
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.frames import Table
-from hmrnn_core.results import Array, Filtered
+from hmrnn_core.results import Array, PerStep
 from hmrnn_core.sequences import Sequences, read_only
 from hmrnn_core.values import as_numbers
 
@@ -33,10 +34,23 @@ class Stream(NamedTuple):
     step: Any = None  # of the earlier tables
 
 
-class Resumable(Filtered):
-    """A `Filtered` that a later call can continue from."""
+class Resumable:
+    """The fields of a `Filtered`, in a form that a later call can continue from."""
 
-    _stream: Stream
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self.log_likelihood, self.filtered = filtering.filter_from(*stream[:3])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.log_likelihood, self.predicted, self.filtered))
+
+    def __repr__(self) -> str:
+        return f"<Filtered states of {self._stream.data!r}>"
+
+    @cached_property
+    def predicted(self) -> PerStep:
+        """These take a sweep and an array of their own, so they wait until they are asked for."""
+        return filtering.filter_from(*self._stream[:3], predicted=True)[1]
 
     @cached_property
     def log_next(self) -> Array:

@@ -15,6 +15,11 @@ Label = str | bool | int | float
 Labels = tuple[Label, ...]
 
 
+def is_readable(dtype: np.dtype[Any]) -> bool:
+    """Whether kernels take it."""
+    return dtype.char in "?bBhHiIlLqQfd" and dtype.isnative
+
+
 def as_numbers(data: Any, name: str) -> Array:
     """`data` as an array of a dtype that kernels take. None and masked entries become NaN."""
     if isinstance(data, np.ma.MaskedArray):
@@ -29,9 +34,7 @@ def as_numbers(data: Any, name: str) -> Array:
         raise TypeError(
             f"{name} must hold real numbers, not {array.dtype.name}{_hint(array.dtype.type)}"
         )
-    if array.dtype.char in "eg" or not array.dtype.isnative:
-        return array.astype(np.float64)
-    return array
+    return array if is_readable(array.dtype) else array.astype(np.float64)
 
 
 def _hint(kind: type) -> str:
@@ -80,11 +83,9 @@ def read_lengths(lengths: Any, name: str = "lengths") -> Array:
         raise TypeError(f"{name} holds booleans; give numbers of steps, such as mask.sum(1)")
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
-    valid = (given >= 0) & (given <= LONGEST)
-    if given.dtype.kind == "f":
-        valid &= given == np.floor(given)
-    if not valid.all():
-        n = np.argmin(valid)
+    whole = given.dtype.kind != "f" or (given == np.floor(given)).all()
+    if given.size and not (whole and given.min() >= 0 and given.max() <= LONGEST):
+        n = np.argmin((given >= 0) & (given <= LONGEST) & (given == np.floor(given)))
         raise ValueError(
             f"{name} is {given[n]} for sequence {n}; use a whole number from 0 to {LONGEST}"
         )

@@ -13,8 +13,8 @@ An arithmetic is a namespace built on a machine `m`:
 
     zero(), one(), add(a, b), mul(a, b), fma(a, b, c), reciprocal(a), select(flag, a, b)
     block(h1, emitted)       h3
-    carry(h3, h1, emitted, source)    what the next step is given in its place; `source` is h1
-                             before it was rescaled, which is known sooner
+    carry(h3, h1, emitted, source, floor)    what the next step is given in its place; `source`
+                             is h1 before it was rescaled, which is known sooner
     as_move(a)               what a product is given in place of a transition entry
     rescale(total)           a factor that brings `total` near 1, and minus its log in `unit`s
     tidy(a)                  `a` in the form that further products need
@@ -32,13 +32,19 @@ import numpy as np
 from hmrnn_core.kernels.extended import LN2, extended
 from hmrnn_core.kernels.jit import Namespace, Number, Value, first_of, inline, same
 
-# The square of a floor, over twice the number of states, must still be a normal number.
+# The square of a floor, over twice the number of states, must still be a normal number. Where no
+# transition is that small, states get a lower one: `tables.OWN_FLOOR`.
 FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
 # The posterior weight that may rest on floors, which bounds the relative error of a likelihood
 # and the absolute error of a posterior. In one step an entry gains its own floor, two from the
 # transitions' floors, and two more at a chunk's seam.
 TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
 FLOORS_PER_ENTRY = 5
+
+
+def count_tolerated(dtype: str) -> float:
+    """The tolerated weight, in floors."""
+    return TOLERATED_WEIGHT[dtype] / (FLOORS_PER_ENTRY * FLOOR[dtype])
 
 
 def _single_values(m: Namespace) -> dict[str, Any]:
@@ -78,8 +84,8 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         return m.where(support > nought, m.real(floor), nought)
 
     @inline
-    def carry(_: Number, h1: Number, emitted: Number, source: Number) -> Number:
-        return m.where(m.minimum(source, emitted) > nought, m.fma(h1, emitted, floor), nought)
+    def carry(_: Number, h1: Number, emitted: Number, source: Number, added: Value) -> Number:
+        return m.where(m.minimum(source, emitted) > nought, m.fma(h1, emitted, added), nought)
 
     @inline
     def as_move(a: Number) -> Number:

@@ -75,6 +75,7 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                     feed(job, work, work.message, (work.history, now), given)
                 if not keeps or not reports:
                     handle = source.observe(job, work, group, row, t)[0]
+                source.foresee(job, group, row, max(t - 1, 0), symbol_totals if counts else -1)
                 scale = numbers.load(work.scales, past)
                 weight = numbers.lift(m.load(work.tallies, row * N_TALLIES + WEIGHT))
                 weighed = m.real(nought)
@@ -98,6 +99,7 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                         m.store(work.staged, j, numbers.plain(numbers.load(work.posterior, j)))
                 if reports:
                     layout.unstage(job, work, job.results, at, length > t)
+                    layout.ask_for(job, job.results, at - 2 * layout.states(job), span)
                 if certifies:
                     leak = m.load(work.tallies, row * N_TALLIES + LEAK)
                     leak = m.fma(weighed, numbers.size(scale), leak)

@@ -4,17 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.arithmetic import FLOOR
+from hmrnn_core.kernels import tables
+from hmrnn_core.kernels.arithmetic import FLOOR, FLOORS_PER_ENTRY, TOLERATED_WEIGHT
 from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
 from hmrnn_core.kernels.job import Job, Spec
 from hmrnn_core.kernels.kit import Kit
-from hmrnn_core.kernels.workspace import (
-    LEAK,
-    N_TALLIES,
-    SCALED,
-    SHIFTED,
-    Work,
-)
+from hmrnn_core.kernels.workspace import LEAK, N_TALLIES, SCALED, SHIFTED, Work
 
 
 def tracker(spec: Spec, kit: Kit, source: Namespace) -> Any:
@@ -47,9 +42,31 @@ def tracker(spec: Spec, kit: Kit, source: Namespace) -> Any:
     return track
 
 
+def floors(spec: Spec, kit: Kit) -> Any:
+    """The function that returns the floor of states, and the least state that is clear of it.
+
+    The floors of a step add at most K of themselves to any state of the next, which is less than
+    a rounding error in one that is clear. That next step may be another chunk's. Then only the
+    total is seen, of which no state gets less than the spread of the transitions allows.
+    """
+    m, _, layout = kit
+    real = np.dtype(spec.dtype).type
+    usual, margin = real(FLOOR[spec.dtype]), real(FLOORS_PER_ENTRY / TOLERATED_WEIGHT[spec.dtype])
+    lowers = spec.arithmetic == "scaled" and spec.chain == "shared" and not spec.linked
+    spreads = spec.keeps_clear and spec.linked
+
+    @inline
+    def find(job: Job) -> tuple[Value, Value]:
+        floor = layout.constant(job, tables.OWN_FLOOR) if lowers else m.real(usual)
+        clear = floor * margin * m.real(layout.states(job))
+        return floor, clear * layout.constant(job, tables.SPREAD) if spreads else clear
+
+    return find
+
+
 def tallier(spec: Spec, m: Namespace) -> Any:
     """The function that adds a step to a row's tallies."""
-    varies, bounds, tangent = spec.chain != "shared", spec.bounded_by_spread, spec.tangent
+    varies, tangent = spec.chain != "shared", spec.tangent
     whole_scales = spec.arithmetic != "max_plus" and not tangent
     whole_shifts = spec.source != "density" and spec.dtype == "float64"
     falls = spec.arithmetic == "extended" and spec.call not in ("score", "certify") and not tangent
@@ -67,17 +84,14 @@ def tallier(spec: Spec, m: Namespace) -> Any:
             m.store(work.tallies, at + 1, m.load(work.tallies, at + 1) + error)
 
     @inline
-    def tally(work: Work, row: int, active: Value, scaling: Any, shifts: Any) -> None:
+    def tally(work: Work, row: int, active: Value, log_scale: Value, shifts: Any) -> None:
         """Equation 5, a step at a time."""
-        at, (scale, log_scale) = row * N_TALLIES, scaling
-        log_scale = m.where(active, log_scale, nought)
+        at, log_scale = row * N_TALLIES, m.where(active, log_scale, nought)
         add(work, at + SCALED, log_scale, whole_scales)
         if not tangent:
             add(work, at + SHIFTED, m.where(active, shifts[0], nought), whole_shifts)
             if varies:
                 add(work, at + SHIFTED, m.where(active, shifts[1], nought), False)
-        if bounds:
-            add(work, at + LEAK, m.where(active, scale, nought), True)
         if falls:
             add(work, at + LEAK, m.absolute(log_scale), True)
 

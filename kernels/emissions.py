@@ -4,6 +4,7 @@ prepare(job, work)                      once for each task
 observe(job, work, group, row, t)       a handle on the step, and its factors' log-scale
 emitted(job, work, handle, cell)        a cell of the factors, at most 1
 count(job, work, totals, handle)        add the staged posterior to the observed symbol's counts
+foresee(job, group, row, t, totals)     ask early for what step t will read, and count unless < 0
 flush(job, work, totals)                move counts that are held back into the job's totals
 """
 
@@ -14,6 +15,8 @@ from hmrnn_core.kernels.jit import Namespace, Number, Value, inline, nothing
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import Work
+
+CACHED_ELEMENTS = 2**16  # a larger table of emissions is unlikely to stay in a core's own cache
 
 
 def _symbols(spec: Spec, kit: Kit) -> Namespace:
@@ -52,8 +55,19 @@ def _symbols(spec: Spec, kit: Kit) -> Namespace:
     def count(job: Job, work: Work, totals: int, code: Value) -> None:
         layout.add_staged(job, work, code * (layout.cells(job) * span), totals)
 
+    @inline
+    def foresee(job: Job, group: Group, row: int, t: int, totals: int) -> None:
+        size = layout.cells(job) * span
+        if job.n_codes * size > CACHED_ELEMENTS:
+            column = code_at(job, group, row, t) * size
+            table = tables.emission_at(layout.states(job), layout.cells(job)) * span
+            layout.ask_for(job, job.tables, table + column, span)
+            if totals >= 0:
+                layout.ask_for(job, job.partial, totals + column, 8)
+
+    ahead = layout.ask_for is not nothing
     parts = code_at, shift_of, look_up, observe, emitted, count
-    return Namespace(*parts, prepare=nothing, flush=nothing)
+    return Namespace(*parts, foresee=foresee if ahead else nothing, prepare=nothing, flush=nothing)
 
 
 def _tallied_symbols(spec: Spec, kit: Kit) -> Namespace:
@@ -112,7 +126,7 @@ def _few_symbols(spec: Spec, kit: Kit) -> Namespace:
                 more = total + m.load(work.staged, j)
                 m.store(work.symbols, symbol * k + j, m.where(seen, more, total))
 
-    return Namespace(prepare, observe, emitted, count, tallied.flush)
+    return Namespace(prepare, observe, emitted, count, tallied.flush, foresee=nothing)
 
 
 def _density(_: Spec, kit: Kit) -> Namespace:
@@ -130,7 +144,8 @@ def _density(_: Spec, kit: Kit) -> Namespace:
     def emitted(job: Job, work: Work, handle: Any, cell: int) -> Number:
         return layout.read_logs(job, work, job.density_tangent, handle, cell)
 
-    return Namespace(observe, emitted, prepare=nothing, count=nothing, flush=nothing)
+    idle = dict.fromkeys(("prepare", "foresee", "count", "flush"), nothing)
+    return Namespace(observe, emitted, **idle)
 
 
 SOURCES = {

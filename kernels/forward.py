@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.bookkeeping import tallier, tracker
+from hmrnn_core.kernels.bookkeeping import floors, tallier, tracker
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, inline
 from hmrnn_core.kernels.job import EXIT, REACHED, Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
-from hmrnn_core.kernels.workspace import (
-    Work,
-    keeps_emissions,
-)
+from hmrnn_core.kernels.workspace import LEAK, N_TALLIES, Work, keeps_emissions
 
 
 def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> Any:
@@ -26,7 +23,8 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     logs_last, logs_all = spec.call == "last", spec.call == "logs"
     shown = numbers.log if logs_last or logs_all else numbers.plain
     rounds = spec.arithmetic == "max_plus"  # a huge log would swallow the next transitions
-    tally = tallier(spec, m)
+    tally, find_floor, keeps_clear = tallier(spec, m), floors(spec, kit), spec.keeps_clear
+    always, span = np.dtype(spec.dtype).type(np.inf), spec.shape.span
     track, nought = tracker(spec, kit, source), np.dtype(spec.dtype).type(0)
 
     @inline
@@ -37,6 +35,7 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
         for j in range(layout.cells(job)):
             m.store(work.staged, j, shown(numbers.mul(numbers.load(tile, first + j), share)))
         layout.unstage(job, work, out, at, active)
+        layout.ask_for(job, out, at + 2 * layout.states(job), span)
 
     @inline
     def end(job: Job, work: Work, group: Group, row: int, ending: Value, mass: Number) -> None:
@@ -65,6 +64,7 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
     @inline
     def forward(job: Job, work: Work, group: Group, start: int, stop: int, fresh: bool) -> None:
         n_rows, n_cells, stride = layout.rows(group), layout.cells(job), layout.pitch(job)
+        floor, clear = find_floor(job)
         for row in range(n_rows):
             numbers.store(work.pending, row, numbers.one())
         for t in range(start, stop):
@@ -82,15 +82,19 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     chain_shift = chain.begin(job, work, group, row)
                 first, past = row * stride, (t - start) * n_rows + row
                 handle, shift = source.observe(job, work, group, row, t)
+                source.foresee(job, group, row, t + 1, -1)
                 total, pending = numbers.zero(), numbers.load(work.pending, row)
+                lowest = m.real(always)
                 for j in range(n_cells):
                     unscaled = numbers.load(work.predicted, first + j)
                     h1 = numbers.mul(unscaled, pending)
                     emitted = source.emitted(job, work, handle, j)
                     h3 = numbers.block(h1, emitted)
-                    carried = numbers.carry(h3, h1, emitted, unscaled)
+                    carried = numbers.carry(h3, h1, emitted, unscaled, floor)
                     numbers.store(work.filtered, first + j, carried)
                     total = numbers.add(total, carried) if j else carried
+                    if keeps_clear and not linked:
+                        lowest = m.where(carried > nought, m.minimum(unscaled, lowest), lowest)
                     if remembers:
                         numbers.store(work.posterior, j, h3)
                     if tracks:
@@ -113,7 +117,12 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     continue
                 length = layout.length(job, group, row)
                 active = length > t
-                tally(work, row, active, (scale, log_scale), (shift, chain_shift))
+                tally(work, row, active, log_scale, (shift, chain_shift))
+                if keeps_clear:
+                    lowest = m.minimum(lowest, total) if t else total
+                    leak = m.load(work.tallies, row * N_TALLIES + LEAK)
+                    leak = m.where((lowest < clear) & active, always, leak)
+                    m.store(work.tallies, row * N_TALLIES + LEAK, leak)
                 if t + 1 >= group.shortest:
                     end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
                     if logs_last:
@@ -123,9 +132,9 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     track(job, work, row, active, handle, scale)
                 if reports or logs_all:
                     at = layout.step(job, group, row, t) * layout.states(job)
-                    if reports:
-                        report(job, work, job.predictions, (work.predicted, first), at, active)
                     report(job, work, job.results, (work.filtered, first), at, active)
+                    if reports and not job.filtered_only:
+                        report(job, work, job.predictions, (work.predicted, first), at, active)
         for row in range(n_rows):
             settle(job, work, row)
 

@@ -1,5 +1,6 @@
 """How kernel parts are put together and cached."""
 
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any, Self
 import numba
 import numpy as np
 from numba import types
+from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
 
 # What kernels pass around. Numba types these when it compiles; the names are for the reader.
@@ -35,7 +37,7 @@ def same(a: Any) -> Any:
 
 
 @inline
-def first_of(a: Any, _: Any, __: Any, ___: Any) -> Any:
+def first_of(a: Any, *_: Any) -> Any:
     return a
 
 
@@ -113,14 +115,26 @@ def versioned(function: Callable[..., Any], variant: str) -> Callable[..., Any]:
     return function
 
 
+class _Uncollected(Compiler):
+    """Compiles with the garbage collector paused. It would otherwise take an eighth of the time."""
+
+    def compile_extra(self, function: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def compiled(function: Callable[..., Any], *, variant: str = "", **options: Any) -> Any:
     """Compile `function` on first use, without the GIL, keeping the result on disk if possible.
 
     Closures of one function that differ in what they compute need different `variant`s.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(
-        versioned(function, variant)
-    )
+    jit = numba.njit(nogil=True, error_model="numpy", pipeline_class=_Uncollected, **options)
+    dispatcher = jit(versioned(function, variant))
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     return dispatcher

@@ -14,7 +14,7 @@ Chain = Literal["shared", "by_sequence", "by_step", "by_both"]
 
 # Each call yields a log-likelihood per sequence, and:
 Call = Literal[
-    "score",  # nothing more; certified by the parameters, so only for chains that mix
+    "score",  # nothing more; certified if no state comes near the floor, so for chains that mix
     "certify",  # nothing more; certified by a backward sweep
     "transfer",  # nothing more; an uncertified upper bound, for joining chunks
     "filter",  # predicted and filtered states; only for chains that mix
@@ -104,8 +104,8 @@ class Spec(NamedTuple):
         return self.call in COUNTING
 
     @property
-    def bounded_by_spread(self) -> bool:
-        """Whether it takes a chain that mixes to vouch for the answers."""
+    def keeps_clear(self) -> bool:
+        """Whether it vouches for its answers only if no state comes near the floor."""
         return self.call in ("score", "filter") and self.arithmetic == "scaled"
 
 
@@ -157,6 +157,7 @@ class Job(NamedTuple):
     by_predicted: Pointer
     by_filtered: Pointer
     moves_stride: int
+    filtered_only: int
     # Given by the launcher.
     links: Pointer
     again: int  # 1 if `scores` holds a first sweep's: scaled skips the NaNs, extended the rest
@@ -186,12 +187,21 @@ class Arrays(NamedTuple):
     by_predicted: Any = None  # a loss's derivatives by the normalised states
     by_filtered: Any = None
     moves_stride: int = 0  # elements of `moves` from a sequence to the next
+    filtered_only: int = 0  # 1 if a filter is to leave `predictions` alone
+
+    @staticmethod
+    def filling(results: Any, predicted: bool = False) -> "Arrays":
+        """For one array of results. A filter's `predicted` states would overwrite the filtered."""
+        return Arrays(None, results, results if predicted else None, filtered_only=1 - predicted)
+
+
+N_ARRAYS = Arrays._fields.index("moves_stride")  # the other fields are integers
 
 
 def job_type(spec: Spec) -> types.NamedTuple:
     """Numba's type for a job: the pointers below, and int64."""
     elements = {
-        **dict.fromkeys(Arrays._fields[:-1], spec.io_dtype),
+        **dict.fromkeys(Arrays._fields[:N_ARRAYS], spec.io_dtype),
         **dict.fromkeys(("tasks", "groups", "segments", "origins"), "int64"),
         **dict.fromkeys(("lengths", "opens", "codes"), "int32"),
         **dict.fromkeys(("links", "weights", "scores", "partial"), "float64"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.kernels import arithmetic, lanes, models, rows, staging
+from hmrnn_core.kernels import arithmetic, lanes, models, rows, staging, tables
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.tangents import with_tangents
@@ -20,7 +20,7 @@ class Kit(NamedTuple):
 
 def _places(spec: Spec, own: Namespace) -> list[Any]:
     """Where a row's things are."""
-    stride = sizing(spec).pitch
+    stride, cell_size = sizing(spec).pitch, spec.shape.span * spec.parts
 
     @inline
     def pitch(job: Job) -> int:
@@ -47,7 +47,13 @@ def _places(spec: Spec, own: Namespace) -> list[Any]:
     def link_at(job: Job, group: Group, row: int, plane: int) -> Value:
         return (segment(job, group, row) + plane * job.n_segments) * own.states(job)
 
-    return [pitch, length, opens, segment, step, link_at]
+    @inline
+    def constant(job: Job, which: int) -> Value:
+        """One of the constants of the tables."""
+        at = tables.constants_at(own.states(job), own.cells(job), job.n_codes, cell_size)
+        return own.common(job.tables, at + which)
+
+    return [constant, pitch, length, opens, segment, step, link_at]
 
 
 def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespace) -> list[Any]:

@@ -8,7 +8,7 @@ rows.py offers the same functions; their docstrings are here.
 from typing import Any
 
 from hmrnn_core.kernels import tables
-from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, same
+from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, nothing, same
 from hmrnn_core.kernels.job import Group, Job, Spec
 from hmrnn_core.kernels.workspace import Work, pair_depth
 
@@ -168,6 +168,8 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
         *(living, prepare, sums, place, sync, add_all, product),
         pair_up=pair_up_steps if pair_depth(spec) > 1 else pair_up,
         cells=states,
+        # (job, pointer, at, elements in a cache line): fetch a vector of states ahead of its use.
+        ask_for=nothing,
         common=common,
         across=same,  # the sum of a number over a cell's states
         total=same,  # the same for a value

@@ -4,37 +4,48 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Pointer, compiled, compiled_by_types, inline
+from hmrnn_core.kernels.jit import Pointer, compiled, inline
 from hmrnn_core.kernels.job import MISSING_CODE
 
 LARGEST_SYMBOL = 2**31 - 2
 SPARE_CODES = 128  # past the end, where the unused lanes of the last group read
 
 
-@compiled_by_types
-def code_symbols(values: Any, starts: Any, offsets: Any) -> tuple[Any, int, bool]:
-    """Sequence n's symbols, from `values[starts[n]:]`, as codes from `offsets[n]` on.
+@inline
+def code_share(
+    index: int,
+    count: int,
+    n_sequences: int,
+    values: Pointer,
+    starts: Pointer,
+    offsets: Pointer,
+    codes: Pointer,
+    largest: Pointer,
+) -> None:
+    """Code one of `count` shares of the steps. A value that is no symbol, -1 or NaN gets -1.
 
-    Also returns the largest code, and whether every value was a symbol, -1 or NaN.
-    A value that was none of these gets the code -1.
+    Sequence n goes from `values[starts[n]:]` to `codes[offsets[n]:]`. `largest[index]` gets the
+    largest code, read without its sign.
     """
-    codes = np.empty(offsets[-1] + SPARE_CODES, np.int32)
-    codes[offsets[-1] :].fill(MISSING_CODE)
-    first = 0
-    for n in range(starts.size):  # sequences that follow each other are one loop
-        if n + 1 < starts.size and starts[n + 1] - starts[n] == offsets[n + 1] - offsets[n]:
-            continue
-        start, offset = np.uint64(starts[first]), np.uint64(offsets[first])
-        count, first = np.uint64(offsets[n + 1] - offsets[first]), n + 1
-        for t in range(count):
-            value = np.float64(values[start + t])
+    n_steps, top = offsets[n_sequences], np.uint32(MISSING_CODE)
+    at, end, n = n_steps * index // count, n_steps * (index + 1) // count, 0
+    while at < end:
+        while offsets[n + 1] <= at:
+            n += 1
+        gap = starts[n] - offsets[n]
+        while offsets[n + 1] < end and starts[n + 1] - offsets[n + 1] == gap:
+            n += 1  # sequences that follow each other are one loop
+        stop = min(offsets[n + 1], end)
+        for t in range(at, stop):
+            value = np.float64(values[gap + t])
             valid = (value >= -1) & (value <= LARGEST_SYMBOL) & (value == np.floor(value))
             code = np.int32((value if valid else -2.0) + 1.0)
-            codes[offset + t] = code if value == value else np.int32(MISSING_CODE)
-    least = largest = np.int32(MISSING_CODE)
-    for i in range(codes.size):
-        least, largest = min(least, codes[i]), max(largest, codes[i])
-    return codes, int(largest), bool(least >= 0)
+            code = code if value == value else np.int32(MISSING_CODE)
+            codes[t], top = code, max(top, np.uint32(code))
+        at = stop
+    for t in range(SPARE_CODES if index == 0 else 0):
+        codes[n_steps + t] = MISSING_CODE
+    largest[index] = top
 
 
 @compiled

@@ -8,26 +8,34 @@ from typing import Any
 
 from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.jit import Namespace, Number, Pointer, Value, View, inline, nothing
-from hmrnn_core.kernels.job import Group, Job, Spec
+from hmrnn_core.kernels.job import Group, Job, Shape, Spec
 from hmrnn_core.kernels.workspace import Work, sizing
 
 
-def _multiplier(numbers: Namespace, height: int, breadth: int, adds: bool) -> Any:
-    """A matrix product that keeps blocks of `height` rows and `breadth` cells in registers.
+def _multiplier(numbers: Namespace, shape: Shape, height: int, pairs: bool) -> Any:
+    """A matrix product that keeps blocks of `height` rows in registers.
 
     Each operand is a view and two strides. `left` counts in states, the others in cells.
-    Rows are rounded up to whole blocks. The product replaces `out`, or is added to it if `adds`.
+    Rows are rounded up to whole blocks. The product replaces `out`; one of `pairs` is added to it.
+
+    A transition links a column only to the states from `reach[0]` before it to `reach[1]` after.
+    The others are left out: from the depth of a step's product, or from the rows of `pairs`.
     """
+    breadth, width, one_block = shape.block_cells, shape.width, shape.cells > 0
 
     @inline
-    def multiply(block: View, sizes: Any, left: Any, right: Any, out: Any) -> None:
+    def multiply(block: View, sizes: Any, left: Any, right: Any, out: Any, reach: Any) -> None:
         n_rows, depth, n_cells = sizes
         for cell in range(0, n_cells, breadth):
-            for row in range(0, n_rows, height):
+            first, stop = 0, n_rows if pairs else depth
+            if not one_block:
+                first = max(cell * width - reach[0], first)
+                stop = min((cell + breadth) * width + reach[1], stop)
+            for row in range(first & -height, stop, height) if pairs else range(0, n_rows, height):
                 for r in range(height):
                     for c in range(breadth):
                         numbers.store(block, r * breadth + c, numbers.zero())
-                for d in range(depth):
+                for d in range(depth) if pairs else range(first, stop):
                     for r in range(height):
                         a = numbers.element(left[0], (row + r) * left[1] + d * left[2])
                         for c in range(breadth):
@@ -38,7 +46,7 @@ def _multiplier(numbers: Namespace, height: int, breadth: int, adds: bool) -> An
                     for c in range(breadth):
                         at = (row + r) * out[1] + (cell + c) * out[2]
                         total = numbers.load(block, r * breadth + c)
-                        if adds:
+                        if pairs:
                             total = numbers.add(total, numbers.load(out[0], at))
                         numbers.store(out[0], at, total)
 
@@ -50,11 +58,11 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     shape, parts = spec.shape, spec.parts
     width, fixed_cells = shape.width, shape.cells
     pitch = sizing(spec).pitch
-    step_product = _multiplier(numbers, shape.block_rows, shape.block_cells, adds=False)
+    step_product = _multiplier(numbers, shape, shape.block_rows, pairs=False)
     half = max(shape.block_rows // 2, 1)
-    short_product = _multiplier(numbers, half, shape.block_cells, adds=False)
+    short_product = _multiplier(numbers, shape, half, pairs=False)
     halves = shape.block_rows > 2
-    pair_product = _multiplier(numbers, shape.pair_rows, shape.block_cells, adds=True)
+    pair_product = _multiplier(numbers, shape, shape.pair_rows, pairs=True)
 
     @inline
     def states(job: Job) -> int:
@@ -125,6 +133,11 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         m.store_where(m.view_of(pointer, at + cell * width), inside, x)
 
     @inline
+    def ask_for(job: Job, pointer: Pointer, at: Value, line: int) -> None:
+        for element in range(0, cells(job) * width, line):
+            m.prefetch(pointer, at + element)
+
+    @inline
     def add_all(totals: Pointer, offset: int, cell: int, x: Value) -> None:
         view = m.view_of(totals, offset)
         m.store(view, cell, m.load(view, cell) + m.wide(x))
@@ -136,6 +149,12 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
     @inline
     def index(x: Value) -> int:
         return int(m.uniform(x))
+
+    @inline
+    def reach(job: Job, back: bool) -> tuple[int, int]:
+        at = tables.constants_at(job.n_states, cells(job), job.n_codes, width * parts)
+        below, above = int(job.tables[at + tables.BELOW]), int(job.tables[at + tables.ABOVE])
+        return (below, above) if back else (above, below)
 
     @inline
     def product(job: Job, work: Work, n_rows: int, back: bool, source: View, target: View) -> None:
@@ -152,6 +171,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
             (source, stride * width, 1),
             (matrix, 1, job.n_states),
             (target, stride, 1),
+            reach(job, back),
         )
         if halves and done < n_rows:
             short_product(
@@ -160,6 +180,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
                 (m.onward(source, done * stride * parts), stride * width, 1),
                 (matrix, 1, job.n_states),
                 (m.onward(target, done * stride * parts), stride, 1),
+                reach(job, back),
             )
         m.sync()
 
@@ -173,6 +194,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
             (m.onward(work.history, first * stride * parts), 1, stride * width),
             (work.recent, stride, 1),
             (work.pairs, 1, cells(job) * width),
+            reach(job, False),
         )
         m.sync()
 
@@ -180,6 +202,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
         *(states, cells, rows, each, state_of, pick, parameter, look_up, fetch, post, read, write),
         *(living, sums, place, m.sync, add_all, index, product, pair_up, common),
         prepare=nothing,
+        ask_for=ask_for if hasattr(m, "prefetch") and parts == 1 else nothing,
         across=numbers.across,
         total=m.sum_lanes,
         peak=m.max_lanes,

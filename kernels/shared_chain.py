@@ -14,7 +14,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
     """The chain in the tables. `enter` and `leave`, called for each group, have nothing to do."""
     m, numbers, layout = kit
     linked, counts, reports_pairs = spec.linked, spec.counts, spec.call == "pairs"
-    span, parts, depth = spec.shape.span, spec.parts, pair_depth(spec)
+    span, depth = spec.shape.span, pair_depth(spec)
 
     @inline
     def forget(job: Job, work: Work) -> None:
@@ -30,19 +30,14 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             forget(job, work)
 
     @inline
-    def constant(job: Job, which: int) -> Value:
-        at = tables.constants_at(layout.states(job), layout.cells(job), job.n_codes, span * parts)
-        return m.wide(layout.common(job.tables, at + which))
-
-    @inline
     def log_scale(job: Job, group: Group, row: int) -> Value:
         """The part of the log-likelihood that `begin` and `load` have not returned."""
         opens, length = (
             m.wide(layout.opens(job, group, row)),
             m.wide(layout.length(job, group, row)),
         )
-        moved = (length - opens) * constant(job, tables.TRANSITION_SHIFT)
-        return moved + opens * constant(job, tables.INITIAL_SHIFT)
+        moved = (length - opens) * m.wide(layout.constant(job, tables.TRANSITION_SHIFT))
+        return moved + opens * m.wide(layout.constant(job, tables.INITIAL_SHIFT))
 
     @inline
     def begin(job: Job, work: Work, group: Group, row: int) -> Value:
@@ -130,7 +125,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         forget(job, work)
 
     return Namespace(
-        *(prepare, constant, log_scale, begin, load, advance, move_to, note, retreat, flush),
+        *(prepare, log_scale, begin, load, advance, move_to, note, retreat, flush),
         enter=nothing,
         leave=nothing,
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels import arithmetic, shared_chain, tables, varying_chain
+from hmrnn_core.kernels import arithmetic, shared_chain, varying_chain
 from hmrnn_core.kernels.backtrace import backtrace_pass
 from hmrnn_core.kernels.backward import backward_pass
 from hmrnn_core.kernels.emissions import SOURCES
@@ -32,11 +32,10 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
     """What is done to a group before its steps, at its turn, and after them."""
     m, numbers, layout = kit
     linked, counts, tangent, traces = spec.linked, spec.counts, spec.tangent, spec.call == "viterbi"
-    returns, by_spread = linked and spec.remembers and not traces, spec.bounded_by_spread
+    returns = linked and spec.remembers and not traces
     exact, fed = spec.arithmetic == "extended", spec.call == "filter_gradient"
     nought = np.dtype(spec.dtype).type(0)
-    floors = arithmetic.FLOORS_PER_ENTRY * arithmetic.FLOOR[spec.dtype]
-    leak_limit = arithmetic.TOLERATED_WEIGHT[spec.dtype] / floors
+    leak_limit = arithmetic.count_tolerated(spec.dtype)
     if exact:  # every lane has counted the fall
         leak_limit = DEEPEST_FALL * m.width
 
@@ -88,8 +87,6 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
         if tangent:
             score = m.where(numbers.size(mass) > nought, score, 0.0)
         leak = m.wide(layout.total(m.load(work.tallies, at + LEAK)))
-        if by_spread:  # no message can exceed the spread of the transition matrix
-            leak = leak * chain.constant(job, tables.SPREAD) * layout.states(job)
         certain = ((leak <= leak_limit) & (score < np.inf)) | (score == -np.inf)
         segment, active = layout.segment(job, group, row), layout.length(job, group, row) > 0
         layout.post(job.scores, segment, active, m.where(certain, score, np.nan))

@@ -40,8 +40,8 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
         return tidy(mul(h1, emitted))
 
     @inline
-    def carry(h3: Number, h1: Number, emitted: Number, source: Number) -> Number:
-        return base.carry(h3[0], h1[0], emitted[0], source[0]), h3[1]
+    def carry(h3: Number, h1: Number, emitted: Number, source: Number, floor: Value) -> Number:
+        return base.carry(h3[0], h1[0], emitted[0], source[0], floor), h3[1]
 
     @inline
     def as_move(a: Number) -> Number:

@@ -10,9 +10,7 @@ from hmrnn_core.kernels.jit import Namespace, View, inline
 from hmrnn_core.kernels.job import Spec
 
 # What a row keeps in `Work.tallies`.
-SCALED = (
-    0  # the log of what rescaling divided out, in the arithmetic's unit; then its rounding error
-)
+SCALED = 0  # the log of what rescaling divided out, in the arithmetic's unit; then its rounding
 SHIFTED = 2  # the same, in nats, for what the parameters and densities were divided by
 LEAK = 4  # a bound on the posterior weight on floors, in floors. If extended: the fall so far
 WEIGHT = 5

@@ -1,7 +1,5 @@
 """Fixtures that repeat a test for each precision and each kernel path."""
 
-import gc
-
 import numpy as np
 import pytest
 
@@ -9,8 +7,6 @@ from hmrnn_core import batch
 from hmrnn_core.cpu import strategy
 
 pytest.register_assert_rewrite("tests.agreement", "tests.contract")
-
-gc.set_threshold(100_000)  # a tenth of the time to compile is otherwise spent collecting
 
 # The thresholds that send small inputs down each path.
 FORCING = {

@@ -77,7 +77,7 @@ class Cpu:
             valid = are_logs(start, moves, symbols)
         else:  # not copied: autograd refuses a backward pass after a change in place
             symbols = np.ascontiguousarray(symbols)
-            valid = are_logs(start, moves, moves) and symbols.max() < np.inf
+            valid = are_logs(start, moves, moves) and emission.max().item() < np.inf
         if not valid:
             _refuse("log_initial", start)
             _refuse("log_transition", moves)
@@ -161,7 +161,7 @@ class Cuda:
 
     def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
         if not len(weights):
-            return counts
+            return list(map(torch.zeros_like, counts))
         scaled = [count * weights[0] for count in counts]
         if len(weights) == 1 or weights.stride(0) == 0:
             return scaled

@@ -90,7 +90,9 @@ class LogLikelihood(torch.autograd.Function):
         (initial, transition, emission), weights = ctx.saved_tensors, _weights(ctx, upstream)
         if not _is_recorded():
             counts = _reweigh(ctx, upstream, weights, ctx.job, None)
-            return None, None, *(count.to(upstream.dtype, copy=True) for count in counts)
+            if counts is ctx.counts:  # autograd may change them, so another pass must count again
+                ctx.counts = None
+            return None, None, *[count.to(upstream.dtype) for count in counts]
         _, batch, codes = ctx.job
         at = symbols.codes_of_batch(batch, codes, emission.device)
         three = initial, transition, symbols.look_up(emission, at)

@@ -1,6 +1,8 @@
 """Run a call on the CPU: fast for every sequence, then exactly for those that need it."""
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,12 @@ NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 class Plan(plan.Plan):
+    @cached_property
+    def emission_dtype(self) -> np.dtype[Any]:
+        """That of the emission counts."""
+        dtype, k, n_symbols, *_ = self.kind.model
+        return np.dtype(dtype if k * n_symbols >= strategy.MANY_EMISSIONS else np.float64)
+
     def find_long(self, lengths: Array) -> Array | None:
         if self.batch.longest < strategy.SHORTEST_CHUNKED:
             return None
@@ -54,15 +62,17 @@ class ModelsPlan(WholePlan):
 
 
 def _mixes(parameters: Parameters | None, batch: Batch) -> bool:
-    """Whether the bound from the transition matrix is likely to be tight enough.
+    """Whether every state is likely to stay clear of the floor.
 
-    This only picks a kernel. The kernel itself checks the bound.
+    This only picks a kernel. The kernel itself checks each step.
     """
     if parameters is None:
         return False
     model = parameters.model
-    floor = FLOOR[plan.choose_dtype(model.dtype, "scaled", batch.longest)]
-    return parameters.log_spread < math.log(floor**-0.45 / (model.n_states * (batch.longest + 1)))
+    depth = -math.log(FLOOR[plan.choose_dtype(model.dtype, "scaled", batch.longest)])
+    if batch.longest >= strategy.SHORTEST_CHUNKED:  # see `kernels.bookkeeping.floors`
+        return parameters.log_spread + math.log(model.n_states) < 0.35 * depth
+    return parameters.log_spread < 0.65 * depth or parameters.ways_in >= strategy.WAYS_IN
 
 
 def run(
@@ -98,15 +108,15 @@ def run(
     fast = batch.cache.get((Plan, kind)) or Plan.of(batch, kind)
     scores, counts, shapes = np.zeros(batch.size), NO_COUNTS, fast.count_shapes
     if shapes:
-        counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2])
+        counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2], fast.emission_dtype)
     shares = weights.shares if weights else None
     request = new_tuple(Request, (shared, codes, scores, counts, shares, arrays, None))
     verdict = 0
     for part in fast.parts:
         verdict |= part(request)
     if verdict & DOUBTFUL and arithmetic == "scaled":
-        if call == "score":  # its bound is the looser one
-            return run("certify", parameters, batch, codes, None, arrays)
+        if call in plan.WITHOUT_MIXING:
+            return run(plan.WITHOUT_MIXING[call], parameters, batch, codes, None, arrays)
         exact = Plan(
             batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
         )

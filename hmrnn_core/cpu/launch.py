@@ -1,15 +1,13 @@
 """A compiled sweep bound to a schedule, ready to run with any parameters."""
 
-import ctypes
-from typing import Any
-
 import numpy as np
 
 from hmrnn_core.batch import Codes, check_fits
 from hmrnn_core.cpu import strategy
 from hmrnn_core.kernels import packing
-from hmrnn_core.kernels.cpu import interleaving, launch, threads
+from hmrnn_core.kernels.cpu import interleaving, launch, threads, totals
 from hmrnn_core.kernels.cpu.compile import sweep_address
+from hmrnn_core.kernels.cpu.sharing import address, share_out
 from hmrnn_core.kernels.job import MISSING_CODE, Arrays, Job, Spec
 from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.results import Array
@@ -17,15 +15,6 @@ from hmrnn_core.schedule import Schedule
 
 CHUNKINGS_KEPT = 4  # copies of the codes: the chunks and probes of two cuts
 _FIRST_GIVEN, _NO_ARRAYS = Job._fields.index(Arrays._fields[0]), Arrays()
-
-
-def address(array: Any) -> int:
-    """Where a contiguous NumPy array or tensor starts."""
-    if not isinstance(array, np.ndarray):
-        return int(array.data_ptr())
-    if array.size and array.flags.writeable:  # in a third of the time
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    return int(array.ctypes.data)
 
 
 def interleave(flat: Array, schedule: Schedule) -> Array:
@@ -52,6 +41,9 @@ class Launch:
         self._linked = spec.linked
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
+        _, k, n_symbols, *_ = plan.kind.model
+        self._many_symbols = spec.counts and k * n_symbols >= strategy.MANY_EMISSIONS
+        self._totals = n_tasks, sizes.partial_size, sizes.n_cells * spec.shape.span, k, n_symbols
         self._fixed = schedule.arrays(tasks, plan.batch, spec.call)
         rest = [0] * (len(Job._fields) - _FIRST_GIVEN)
         extras = sweep_address(spec), n_tasks, sizes.n_cells * spec.shape.span
@@ -78,13 +70,19 @@ class Launch:
         if arrays or again or links is not None:
             frame = frame.copy()
             for at, given in enumerate((*(arrays or _NO_ARRAYS), links, int(again)), _FIRST_GIVEN):
-                if given is not None:
+                if given is not None and (type(given) is not int or given):
                     frame[at] = given if type(given) is int else address(given)
         tables = parameters.tables(self.format) if parameters else 0
         shares = 0 if weights is None else address(weights)
         memory = launch.working_memory(self.memory)
-        if self._pool:
-            with threads.borrow_pool(frame[launch.N_TASKS]) as lent:
-                pool = self._pool if lent else 0
-                return launch.run(frame, memory, pool, tables, packed, shares, scores, *counts)
-        return launch.run(frame, memory, 0, tables, packed, shares, scores, *counts)
+        if not (self._pool or self._many_symbols):
+            return launch.run(frame, memory, 0, tables, packed, shares, scores, *counts)
+        n_tasks, *sizes = self._totals
+        if self._many_symbols:
+            emission, counts = counts[2], (*counts[:2], np.empty((len(counts[2]), 0)))
+        with threads.borrow_pool(n_tasks) as lent:
+            pool = self._pool if lent else 0
+            verdict: int = launch.run(frame, memory, pool, tables, packed, shares, scores, *counts)
+        if self._many_symbols:
+            share_out(totals.share_of_symbols, n_tasks, memory, *sizes, emission)
+        return verdict

@@ -44,6 +44,13 @@ class Parameters:
         return math.log(largest) - math.log(least) if least > 0 else np.inf
 
     @cached_property
+    def ways_in(self) -> int:
+        """The fewest transitions into any one state that are within 1e5 of the largest."""
+        largest = self.transition.max()
+        least = largest - math.log(1e5) if self.logs else largest / 1e5
+        return int(np.count_nonzero(self.transition > least, axis=0).min())
+
+    @cached_property
     def memory(self) -> int:
         """About how many steps the chain takes to forget its state, as a power of two."""
         steps = seams.estimate_memory(self.transition, self._wide_emission(), self.logs)

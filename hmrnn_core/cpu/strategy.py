@@ -10,9 +10,11 @@ from hmrnn_core.plan import Kind, Model
 from hmrnn_core.results import Array
 
 FIRST_TRY: Arithmetic = "scaled"
-MOST_STATES_IN_LANES = 8  # half as many when all lanes but one would be idle
+# Half as many when all lanes but one would be idle, and a quarter more when `CROWD` fill them.
+MOST_STATES_IN_LANES = 8
+CROWD = 256  # segments for each thread
 # By register size and K: the rows of transition counts that are summed at once, if not all can be.
-PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
+PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2, 9: 2, 10: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
 # Work is steps * (K + 2) ** 2. This much takes about 10 us, which repays waking a thread.
 WORK_PER_THREAD = 200_000
 # Chunks: the shortest sequence that repays them, and their least and most steps.
@@ -21,6 +23,10 @@ IMBALANCE = 1.5  # a sequence is chunked when it is this many times a lane's fai
 CHUNK_STEPS = (512, 4096)
 LONGEST_PROBE = 2**24
 STEPS_PER_PROBE = 8
+# So many emission counts are added up by all threads, straight into the dtype that was asked for.
+MANY_EMISSIONS = 2**15
+# A state that so many others lead to is hardly ever left without weight.
+WAYS_IN = 16
 # The history of a window should stay in the cache, but recomputing it costs a third of a pass.
 WINDOW_BYTES = 2**23
 
@@ -36,7 +42,8 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     n_states, width = kind.model.n_states, register_bytes() // np.dtype(dtype).itemsize
     if kind.arithmetic == "extended":  # bound by arithmetic, so blocks would gain nothing
         return Shape("rows", width, rows=1, cells=0)
-    if n_states <= MOST_STATES_IN_LANES // (2 if per_thread < 2 else 1):
+    crowded = CROWD <= per_thread < np.inf and register_bytes() == 64
+    if n_states <= MOST_STATES_IN_LANES * (0.5 if per_thread < 2 else 1.25 if crowded else 1):
         height = PAIR_ROWS[register_bytes()].get(n_states)
         if height and kind.call == "counts" and kind.model.chain == "shared":
             return Shape("lanes", width, 1, n_states, block_cells=n_states, pair_rows=height)
@@ -48,6 +55,9 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     if per_thread < block_rows / 2:
         if cells <= 4:
             return Shape("rows", width, 4, cells, 1, cells, block_rows // 2)
+        if cells <= block_rows and per_thread <= 1.5:  # enough sums to hide their latency
+            cells += cells % 2
+            return Shape("rows", width, 4, cells, 1, cells, 2)
         return Shape("rows", width, 4, 0, 1 + (per_thread > 1.5), 4, block_rows // 2)
     if cells <= 3:
         return Shape("rows", width, 8, cells, block_rows, cells, block_rows)
@@ -80,7 +90,10 @@ def choose(kind: Kind, dtype: str, lengths: Array) -> tuple[Shape, Source, int, 
     in_lanes, n_symbols, unit = shape.layout == "lanes", kind.model.n_symbols, side_by_side(shape)
     source: Source = "few_symbols" if in_lanes and n_symbols < shape.width else "symbols"
     # Groups are as full as they can be without leaving a thread short.
-    fill = min(shape.slots, -(-lengths.size // (kind.workers * unit)) * unit)
+    share = -(-lengths.size // (kind.workers * unit)) * unit
+    fill = min(shape.slots, share)
+    if kind.workers > 1 and -share % fill > share / 8:
+        fill = unit
     slack = 65_536 if in_lanes else 8  # an idle lane costs only memory; an idle row costs time
     return shape, source if n_symbols else "density", fill, slack
 

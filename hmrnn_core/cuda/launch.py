@@ -12,7 +12,7 @@ from hmrnn_core.cpu.launch import interleave
 from hmrnn_core.cuda import gpu, strategy
 from hmrnn_core.kernels import packing
 from hmrnn_core.kernels.cuda.compile import sweep_kernel
-from hmrnn_core.kernels.job import Arrays, Job, Spec
+from hmrnn_core.kernels.job import N_ARRAYS, Arrays, Job, Spec
 from hmrnn_core.kernels.workspace import sizing
 from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.schedule import Schedule
@@ -78,13 +78,13 @@ class Launch:
         scratch = gpu.empty(
             self._device, self._n_tasks * self._sizes.scratch_size, self._spec.dtype
         )
-        *given, stride = arrays or Arrays()
+        given: tuple[Any, ...] = arrays or Arrays()
         packed = self._pack(codes) if codes else None
         tables = parameters.tables(self._format) if parameters else None
         fields = (
             *self._fields,
-            *map(gpu.pointer, given),
-            stride,
+            *map(gpu.pointer, given[:N_ARRAYS]),
+            *given[N_ARRAYS:],
             gpu.pointer(links),
             int(again),
             int(weights is not None),

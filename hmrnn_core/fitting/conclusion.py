@@ -5,16 +5,15 @@ import numpy as np
 from hmrnn_core.distributions import without_underflow
 from hmrnn_core.fitting.race import Race
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.space import Space, flatten
+from hmrnn_core.fitting.space import Space
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 
 
-def _in_order(space: Space, model: Array) -> Array:
+def _in_order(space: Space, model: Array, symbols: Array) -> Array:
     """The states by their mean symbol, then its spread, then how long they last."""
     _, transition, emission = space.parts(model)
-    symbols = np.arange(space.n_symbols)
     keys = np.array([transition.diagonal(), emission @ symbols**2, emission @ symbols])
     return space.reorder(model, np.lexsort(keys.round(3)))
 
@@ -25,15 +24,19 @@ def conclude(task: Task, race: Race) -> Fit | None:
         return None
     space, found, dtype = task.space, best.model, task.start.dtype if task.start else np.float64
     if not task.knows_states and space.is_symmetric():
-        found = _in_order(space, found)
+        symbols = np.append(task.lumping.used, 0) if task.lumping else np.arange(space.n_symbols)
+        found = _in_order(space, found, symbols)
     if space.start is not None:  # a row that never changed is not even normalised
-        changed = space.row_sums(1.0 * (found != space.confine(space.start)))
+        changed = space.row_sums(1.0 * (found != space.first))
         found = np.where(changed + space.row_sums(space.start * space.zeros), found, space.start)
     if dtype != np.float64:
         found = without_underflow(found, dtype)
-    model = HMM(*space.parts(found), dtype=dtype, labels=task.labels)
+    initial, transition, emission = space.parts(found)
+    if task.lumping:
+        emission = task.lumping.widen(emission, dtype)
+    model = HMM(initial, transition, emission, dtype=dtype, labels=task.labels)
     if dtype != np.float64 or (space.start is not None and (found != best.model).any()):
-        best.history[-1] = task.problem.evaluate(flatten(model._arrays))[0]
+        best.history[-1] = task.problem.evaluate(found.astype(dtype).astype(np.float64))[0]
     runs = race.runs
     return Fit(
         model,
@@ -45,5 +48,5 @@ def conclude(task: Task, race: Race) -> Fit | None:
         n_passes=int(runs["passes"].sum()),
         n_observations=task.census.n_observations,
         _unit=task.census.unit,
-        _problem=task.problem,
+        _problem=task.whole,
     )

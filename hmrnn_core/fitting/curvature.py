@@ -5,18 +5,13 @@ import numpy as np
 from hmrnn_core.batch import Batch, check_fits
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.filtering import log
+from hmrnn_core.filtering import by_step, log
 from hmrnn_core.fitting.preparation import steps_of
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.space import flatten
 from hmrnn_core.kernels.job import Arrays
 from hmrnn_core.plan import Model
 from hmrnn_core.results import Array
-
-
-def _by_step(columns: Array, codes: Array) -> Array:
-    """Each step's column, (steps, K); 0 for a missing observation."""
-    return np.pad(columns.T, ((1, 0), (0, 0))).take(codes, axis=0)
 
 
 class Curvature:
@@ -35,7 +30,7 @@ class Curvature:
         self._counts = engine.run("counts", given, data._batch, data._codes, data._weighting)[1]
         start, moves, symbols = map(log, self._parts)
         self._arrays = Arrays(
-            density=_by_step(symbols, self._codes),
+            density=by_step(symbols, self._codes, 0.0),
             results=np.zeros((self._codes.size, k)),
             initial=np.tile(start, (n, 1)),
             moves=moves,
@@ -54,7 +49,7 @@ class Curvature:
         arrays = self._arrays._replace(
             initial_tangent=np.tile(of_logs[0], (self._batch.size, 1)),
             moves_tangent=of_logs[1],
-            density_tangent=_by_step(of_logs[2], self._codes),
+            density_tangent=by_step(of_logs[2], self._codes, 0.0),
         )
         k, n_columns = emission.shape
         engine.run(

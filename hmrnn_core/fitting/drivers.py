@@ -22,7 +22,6 @@ SLICE_WORK = 4 * 10**8
 THREADED_WORK = 10**7
 # A smaller pass gains less from threads of its own than it loses by returning to Python.
 SERIAL_WORK = 10**6
-_NO_SETS = np.zeros((0, 3), np.int64)
 
 
 class State(NamedTuple):
@@ -52,7 +51,7 @@ class _Loop:
             codes,
             weights.repeat(n_models),
             scale,
-            data._sets.entries if data._sets else _NO_SETS,
+            data._sets.entries if data._sets and data._sets.n_sets else None,
         )
 
     def __call__(self, state: State, own: Array, limits: tuple[int, int]) -> None:

@@ -64,7 +64,7 @@ def search(task: Task, race: Race, progress: bool | None) -> Fit:
     """Run a fit to its end."""
     n_starts = task.restarts or _count_starts(task)
     if task.start is not None and n_starts == 1 and not task.knows_states:
-        warn_of_twins(HMM(*task.space.parts(task.first_starts(1)[0])), stacklevel=3)
+        warn_of_twins(*task.space.parts(task.space.first), stacklevel=3)
     try:
         with Progress(progress, n_starts) as watch:
             for starts, n_vectors in _waves(task, race, n_starts):

@@ -19,9 +19,10 @@ def steps_of(data: Sequences) -> Array:
     return codes
 
 
-def _packed(
+def packed(
     batch: Batch, codes: Array, weights: Array | None, n_symbols: int, sets: SymbolSets | None
 ) -> Sequences:
+    """Sequences of codes that need no checking."""
     data = Sequences([[]])
     data._batch, data._sets, data._n_symbols = batch, sets, n_symbols
     data._codes = Codes(np.pad(codes.astype(np.int32, copy=False), (0, SPARE_CODES)))
@@ -98,14 +99,14 @@ def with_known_states(data: Sequences, known: Any, n_states: int, n_symbols: int
     members[inherited] = old.members[places[inherited]]
     columns = zip(old[2:], (old.n_sets + owners, members, only[owners]), strict=True)
     sets = SymbolSets(n_symbols, old.n_sets + keys.size, *map(np.concatenate, columns))
-    return _packed(data._batch, codes, data._weights, n_symbols, sets)
+    return packed(data._batch, codes, data._weights, n_symbols, sets)
 
 
 def reweighted(data: Sequences, weights: Array) -> Sequences:
     """`data` under `weights`, without the sequences whose weight is 0."""
     kept, lengths = weights > 0, data._batch.lengths
     codes = steps_of(data)[np.repeat(kept, lengths)]
-    return _packed(Batch(lengths[kept], None), codes, weights[kept], data._n_symbols, data._sets)
+    return packed(Batch(lengths[kept], None), codes, weights[kept], data._n_symbols, data._sets)
 
 
 def without_repeats(data: Sequences) -> Sequences:

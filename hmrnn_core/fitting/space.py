@@ -1,12 +1,12 @@
 """The models that a fit may choose from, each as one flat vector: initial, transition, emission."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hmrnn_core.fitting.options import PARTS, read_frozen, read_pseudocounts, read_zeros
 from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
-from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 
 
@@ -15,15 +15,18 @@ def flatten(parts: Any) -> Array:
 
 
 class Space:
-    """Their sizes, structural zeros and frozen parts, and the prior on them."""
+    """Their sizes, structural zeros and frozen parts, and the prior on them.
+
+    `start` is the three parts of a model, or None.
+    """
 
     def __init__(
-        self, k: int, n_symbols: int, start: HMM | None, zeros: Any, frozen: Any, pseudocounts: Any
+        self, k: int, n_symbols: int, start: Any, zeros: Any, frozen: Any, pseudocounts: Any
     ) -> None:
         self.n_states, self.n_symbols, self.size = k, n_symbols, k * (1 + k + n_symbols)
         self.row_sizes = np.array([k] * (1 + k) + [n_symbols] * k)
         self.row_starts = self.row_sizes.cumsum() - self.row_sizes
-        self.start = None if start is None else flatten(start._arrays)
+        self.start = None if start is None else flatten(start)
         self.zeros = np.zeros(self.size, bool) if self.start is None else self.start == 0
         read_zeros(zeros, self.named(self.zeros))
         self.terms = np.zeros((2, self.size))  # see kernels/fitting/runs.py
@@ -72,11 +75,18 @@ class Space:
         A row that sums to 1 but for rounding is left as it is.
         """
         models = weights * ~self.zeros
-        sums = self.row_sums(models)
-        models /= np.where(abs(sums - 1) < 1e-14, 1, sums)
+        for part in self.parts(models):
+            sums = part.sum(-1, keepdims=True)
+            part /= np.where(abs(sums - 1) < 1e-14, 1, sums)
         if self.frozen:
             models[..., self._fixed] = self._fixed_values
         return models
+
+    @cached_property
+    def first(self) -> Array:
+        """The start, confined."""
+        assert self.start is not None
+        return self.confine(self.start)
 
     def count_work(self, n_steps: int) -> int:
         """That of a pass and its update, in the units of cpu/strategy.py."""

@@ -31,16 +31,16 @@ def random_model(n_states: int, n_symbols: int, rng: np.random.Generator) -> HMM
     return HMM(np.ones(k), transition, rng.dirichlet(np.full(c, 2.0), k), normalize=True)
 
 
-def warn_of_twins(model: HMM, stacklevel: int) -> None:
+def warn_of_twins(initial: Array, transition: Array, emission: Array, stacklevel: int) -> None:
     """Warn of two states that can be swapped without changing the model: updates keep them so."""
     first_with: dict[bytes, int] = {}
-    for j in range(model.n_states):
-        i = first_with.setdefault(model.emission[j].tobytes() + model.initial[j].tobytes(), j)
+    for j in range(initial.size):
+        i = first_with.setdefault(emission[j].tobytes() + initial[j].tobytes(), j)
         if i == j:
             continue
-        swap = np.arange(model.n_states)
+        swap = np.arange(initial.size)
         swap[[i, j]] = j, i
-        if np.array_equal(model.transition, model.transition[np.ix_(swap, swap)]):
+        if np.array_equal(transition, transition[np.ix_(swap, swap)]):
             warnings.warn(
                 f"states {i} and {j} of start are identical and cannot separate; make their "
                 "emissions differ, or leave start out",

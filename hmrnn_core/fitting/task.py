@@ -6,6 +6,7 @@ import numpy as np
 
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
+from hmrnn_core.fitting import lumping
 from hmrnn_core.fitting.census import Census
 from hmrnn_core.fitting.options import check_tolerance, read_sizes, unite_labels
 from hmrnn_core.fitting.preparation import with_known_states
@@ -27,7 +28,7 @@ MEMORY_BYTES = 2**29  # what a wave of runs aims to stay within
 
 
 class Task:
-    """What every run of a fit shares."""
+    """What every run of a fit shares. They search `problem`: the `whole` one, or its `lumping`."""
 
     def __init__(
         self,
@@ -73,15 +74,25 @@ class Task:
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
             data._check_symbols(n_symbols)
-            self.space = Space(k, n_symbols, start, zeros, frozen, pseudocounts)
+            limits = zeros, frozen, pseudocounts
+            self.space = Space(k, n_symbols, start and start._arrays, *limits)
             swept = data
             if known_states is not None:
                 swept = with_known_states(data, known_states, k, n_symbols)
-            self.problem = Problem(self.space, swept, device, team)
+            self.whole = self.problem = Problem(self.space, swept, device, team)
+        self.lumping = None
+        if team.size == 1 and known_states is None:
+            self.lumping = lumping.find(data, k, n_symbols, start, zeros, pseudocounts)
+        if self.lumping:
+            data, n_symbols = self.lumping.data, self.lumping.data.n_symbols
+            self.space = Space(k, n_symbols, self.lumping.start, *limits)
+            self.problem = Problem(self.space, data, device, team)
         team.agree(self._settings() | {"a tolerance": [x is None for x in given.values()]})
         self.census = Census(data, n_symbols, team)
-        if numbered and not self.census.symbols.all():
-            self.space.rule_out(self.census.symbols == 0)
+        if numbered and (unseen := self.census.symbols == 0).any():
+            self.space.rule_out(unseen)
+            if self.lumping:
+                self.whole.space.rule_out(self.lumping.mark_unseen(unseen))
         informed = start is not None or any(known)
         if not (self.census.n_observations or (informed and self.census.n_steps)):
             raise ValueError(
@@ -129,5 +140,5 @@ class Task:
         """`n` models, of which the first is the start if one was given."""
         if self.space.start is None:
             return self.starts.fresh(n)
-        given = self.space.confine(self.space.start)[None]
+        given = self.space.first[None]
         return np.vstack([given, self.starts.fresh(n - 1)]) if n > 1 else given

@@ -7,9 +7,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from hmrnn_core.kernels.cpu import calling
+from hmrnn_core.kernels.cpu import calling, totals
 from hmrnn_core.kernels.cpu.compile import aligned, c_address
-from hmrnn_core.kernels.jit import compiled, inline
+from hmrnn_core.kernels.cpu.memory import advance
+from hmrnn_core.kernels.jit import Pointer, compiled, inline
 from hmrnn_core.kernels.job import Job
 
 # A frame is an int64 array: the fields of a `Job`, then these.
@@ -81,24 +82,24 @@ def verdict(scores: Any) -> int:
 
 
 @inline
-def add_counts(partial: Any, row: int, initial: Any, transition: Any, emission: Any) -> None:
-    """Add a task's counts, whose rows have `row` elements, to the arrays."""
-    k, n_symbols = emission.shape
-    for i in range(k):
-        initial[i] += partial[i]
-    for i in range(len(transition)):
-        for j in range(k):
-            transition[i, j] += partial[(1 + i) * row + j]
-    for block in range(0, n_symbols, 8):  # in blocks, because this transposes
-        for i in range(k):
-            for symbol in range(block, min(block + 8, n_symbols)):
-                emission[i, symbol] += partial[(2 + k + symbol) * row + i]
+def add_counts(partial: Pointer, step: int, row: int, sizes: Any, out: Any) -> None:
+    """Add a task's counts to the three pointers of `out`. See totals.py.
+
+    `sizes` is K, C and the rows of transitions.
+    """
+    k, n_symbols, n_moves = sizes
+    totals.add_rows(partial, step, row, 1, k, out[0])
+    totals.add_rows(advance(partial, row * step), step, row, n_moves, k, out[1])
+    for first in range(0, n_symbols, totals.BLOCK):
+        totals.add_symbols(partial, step, row, (k, n_symbols), first, out[2])
 
 
 @inline
 def fill(template: Any, memory: Any, tables: int, codes: int, weights: int, scores: Any) -> Any:
     """The frame `template`, completed. See `run`."""
-    frame = template.copy()
+    frame = np.empty(FRAME_SIZE, np.int64)
+    for i in range(FRAME_SIZE):
+        frame[i] = template[i]
     frame[_WEIGHTED], frame[_WEIGHTS] = weights != 0, weights
     frame[_TABLES], frame[_CODES] = tables, codes
     frame[_SCORES], frame[_PARTIAL] = scores.ctypes.data, memory.ctypes.data
@@ -132,9 +133,9 @@ def run(
         if frame[AGAIN] or not (size and found & DOUBTFUL):
             break
         frame[AGAIN] = 1
-    for task in range(1, n_tasks):
-        for i in range(size):
-            memory[i] += memory[np.uint64(task * size + i)]
     if size:
-        add_counts(memory, template[ROW_SIZE], initial, transition, emission)
+        (k, n_symbols), row = emission.shape, template[ROW_SIZE]
+        partial, out = calling.as_pointers((memory,))[0], (initial, transition, emission)
+        totals.merge(partial, n_tasks, size, 0, (2 + len(transition) + n_symbols) * row)
+        add_counts(partial, 1, row, (k, n_symbols, len(transition)), calling.as_pointers(out))
     return found

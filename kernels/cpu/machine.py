@@ -8,6 +8,7 @@
     load, store, load_where, store_where, element     move cells, or one element to all lanes
     gather, scatter, deposit, permute                 address memory lane by lane
     rows_of(k)                                        the same for rows of k elements; not on a GPU
+    prefetch(pointer, index)                          ask for memory early; not on a GPU
     put(pointer, index, x)                            store what every lane agrees on
     sync()                                            let each lane see the others' stores
 
@@ -110,7 +111,7 @@ def machine(dtype: str, width: int) -> Namespace:
         *(add, mul, onward, element, deposit, put, sync, *_elementary(dtype)),
         *(lanewise.fma, lanewise.where, lanewise.minimum, lanewise.maximum, lanewise.nearest),
         *(lanewise.absolute, lanewise.sum_lanes, lanewise.max_lanes, lanewise.permute),
-        *(memory.gather, memory.scatter, transposes.rows_of),
+        *(memory.gather, memory.scatter, memory.prefetch, transposes.rows_of),
         **memory.contiguous(width),
         dtype=dtype,
         registers=register_bytes() // 2,

@@ -35,6 +35,17 @@ def advance(pointer: types.CPointer, offset: types.Integer) -> Any:
 
 
 @primitive
+def prefetch(pointer: types.CPointer, offset: types.Integer) -> Any:
+    """Start to bring `pointer[offset]` into the cache. Any address will do."""
+
+    def emit(builder: Any, base: Any, at: Any) -> None:
+        address = builder.bitcast(builder.gep(base, [at]), ir.IntType(8).as_pointer())
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+    return types.none, emit
+
+
+@primitive
 def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any:
     """`pointer[offset + index]` in each lane."""
     vector = Vector(pointer.dtype, index.width)

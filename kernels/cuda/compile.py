@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels import sweep, tables, workspace
+from hmrnn_core.kernels import sweep, workspace
 from hmrnn_core.kernels.cuda import device
 from hmrnn_core.kernels.cuda.device import Kernel, block, count_blocks, thread
 from hmrnn_core.kernels.cuda.machine import machine, private
+from hmrnn_core.kernels.encoder import encoder
 from hmrnn_core.kernels.jit import inline
 from hmrnn_core.kernels.job import Spec, job_type
 
@@ -61,18 +62,18 @@ def sweep_kernel(spec: Spec, shares: bool) -> Kernel:
 
 
 def _encode(kind: str, dtype: str, logs: bool, width: int) -> Any:
-    encode = tables.encoder(machine("float64", width), kind, dtype, logs)
+    encode = encoder(machine("float64", width), kind, dtype, logs)
 
     @inline
     def encode_share(out: Any, initial: Any, moves: Any, emission: Any, sizes: Any) -> None:
-        encode(out, initial, moves, emission, sizes, (block(), 2**62, count_blocks()))
+        encode(out, initial, moves, emission, sizes, (block(), count_blocks()))
 
     return encode_share
 
 
 @cache
 def table_kernel(kind: str, dtype: str, logs: bool, given_dtype: str, width: int) -> Kernel:
-    """On (tables, initial, transition, emission, sizes): see `tables.encoder`."""
+    """On (tables, initial, transition, emission, sizes): see `encoder`."""
     out, given = (types.CPointer(getattr(types, name)) for name in (dtype, given_dtype))
     kinds = out, given, given, given, types.UniTuple(_INT, 4)
     settings = "tables", kind, dtype, logs, given_dtype

@@ -5,16 +5,13 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.kernels.cpu import encoding, launch
+from hmrnn_core.kernels.cpu.calling import as_pointers
 from hmrnn_core.kernels.cpu.compile import aligned
+from hmrnn_core.kernels.cpu.memory import advance as onward
 from hmrnn_core.kernels.fitting.runs import RUNNING, STALLED, TRIAL
 from hmrnn_core.kernels.fitting.sets import extend_emission, fold_counts
 from hmrnn_core.kernels.fitting.update import advance
-from hmrnn_core.kernels.jit import compiled, inline
-
-
-@inline
-def _parts(model: Any, k: int) -> tuple[Any, Any, Any]:
-    return model[:k], model[k : k + k * k].reshape(k, k), model[k + k * k :].reshape(k, -1)
+from hmrnn_core.kernels.jit import compiled, compiled_by_types, inline
 
 
 @inline
@@ -53,7 +50,7 @@ def take_pass(
     advance(runs[r], rules[0], terms, vectors[r], history[r], score, counts, spare)
 
 
-@compiled
+@compiled_by_types
 def climb(
     runs: Any,
     rules: Any,
@@ -74,28 +71,34 @@ def climb(
 
     The rest describes the sweep: see `launch.run`. `form` is that of `encoding.encode`, then the
     tables' columns and elements, and the number of models in a sweep. `weights` times `scale` are
-    the weights, repeated for each model. `entries` are the sets of symbols.
+    the weights, repeated for each model. `entries` are the sets of symbols, or None.
     """
     k, (n_columns, size, n_models) = rules[0].n_states, form[3:]
     tables, scores = aligned(size * n_models, np.float64), np.zeros(weights.size)
-    tables[:] = 0.0
+    for i in range(tables.size):
+        tables[i] = 0.0
     single = aligned(size, np.float64) if n_models > 1 else tables
     frame = launch.fill(template, memory, tables.ctypes.data, codes, weights.ctypes.data, scores)
     counts, spare = np.empty(vectors.shape[2]), np.empty(vectors.shape[1])
-    initial, transition, emission = _parts(counts, k)
-    extended = np.empty((n_models, k, n_columns if len(entries) else 0))
-    by_column = np.empty((k, n_columns)) if len(entries) else emission
-    chosen, cursor, encoder = np.empty(n_models, np.int64), 0, frame.copy()
+    chosen, cursor, encoder = np.empty(n_models, np.int64), 0, np.empty(frame.size, np.int64)
+    (partial, initial), chain = as_pointers((memory, counts)), k + k * k
+    moves, emission = onward(initial, k), onward(initial, chain)
+    if entries is not None:
+        extended, by_column = np.empty((n_models, k, n_columns)), np.empty((k, n_columns))
+        emission = as_pointers((by_column,))[0]
     for _ in range(limits[1]):
         count, cursor = _choose(runs, own, limits[0], cursor, chosen)
         if not count:
             break
         for lane in range(count):
-            start, moves, symbols = _parts(vectors[chosen[lane], TRIAL], k)
-            if len(entries):
-                extend_emission(symbols, entries, extended[lane])
-                symbols = extended[lane]
-            encoding.encode(encoder, single, (start, moves, symbols), form, 0, 1)
+            trial = vectors[chosen[lane], TRIAL]
+            start = np.int64(trial.ctypes.data)
+            symbols = start + 8 * chain
+            if entries is not None:
+                extend_emission(trial[chain:].reshape(k, -1), entries, extended[lane])
+                symbols = np.int64(extended[lane].ctypes.data)
+            places = np.int64(single.ctypes.data), start, start + 8 * k, symbols
+            encoding.encode(encoder, places, (k, n_columns), form, 0, 1)
             for i in range(size if n_models > 1 else 0):
                 tables[i * n_models + lane] = single[i]
         launch.run_tasks(frame, 0)
@@ -104,13 +107,14 @@ def climb(
             if score != score:
                 runs[r].status = STALLED
                 continue
-            counts[:] = 0.0
-            by_column[:] = 0.0
-            launch.add_counts(
-                memory[lane::n_models], template[launch.ROW_SIZE], initial, transition, by_column
-            )
-            if len(entries):
-                fold_counts(by_column, extended[lane], entries, emission)
+            for i in range(chain):
+                counts[i] = 0.0
+            for i in range(k * n_columns):
+                emission[i] = 0.0
+            row, out = template[launch.ROW_SIZE], (initial, moves, emission)
+            launch.add_counts(onward(partial, lane), n_models, row, (k, n_columns, k), out)
+            if entries is not None:
+                fold_counts(by_column, extended[lane], entries, counts[chain:].reshape(k, -1))
             for i in range(counts.size):
                 counts[i] *= scale
             advance(runs[r], rules[0], terms, vectors[r], history[r], score, counts, spare)

@@ -1,0 +1,55 @@
+"""Search a large alphabet of which the data shows little, as if the rest were one symbol.
+
+Only their total enters the likelihood, and no update changes their proportions.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hmrnn_core.cpu import vocabulary
+from hmrnn_core.fitting.preparation import packed
+from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
+from hmrnn_core.sequences import Sequences
+
+
+class Lumping:
+    """The `data` and `start` in an alphabet of the symbols `used`, and one more for the rest."""
+
+    def __init__(
+        self, data: Sequences, few: vocabulary.Vocabulary, c: int, start: HMM | None
+    ) -> None:
+        self.used, self._rest = few.used, np.ones(c)
+        self._rest[few.used] = 0
+        codes = few.codes.flat[: data._batch.n_steps]
+        self.data = packed(data._batch, codes, data._weights, few.used.size + 1, None)
+        self.start: tuple[Array, ...] | None = None
+        self._shares, self._totals = self._rest, np.array(c - few.used.size)
+        if start is not None:
+            emission = start._parameters.emission
+            self._shares, self._totals = start.emission, emission @ self._rest
+            self.start = *start._arrays[:2], np.column_stack([emission[:, few.used], self._totals])
+
+    def widen(self, emission: Array, dtype: Any) -> Array:
+        """`emission` for the whole alphabet."""
+        factors = emission[:, -1] / np.where(self._totals > 0, self._totals, 1)
+        whole: Array = self._shares * factors[:, None]
+        whole[:, self.used] = emission[:, :-1]
+        return whole.astype(dtype, copy=False)
+
+    def mark_unseen(self, unseen: Array) -> Array:
+        """A mask of the lumped alphabet's `unseen` symbols, as one of the whole."""
+        whole = self._rest > 0
+        whole[self.used] = unseen[:-1]
+        return whole
+
+
+def find(data: Sequences, k: int, c: int, start: HMM | None, *by_part: Any) -> Lumping | None:
+    """None where it would not pay, or where an option `by_part` may tell unseen symbols apart."""
+    for option in by_part:
+        if option is not None and not (isinstance(option, Mapping) and "emission" not in option):
+            return None
+    few = None if data._sets else vocabulary.find(k, c, data._batch, data._codes)
+    return few and Lumping(data, few, c, start)
