@@ -48,10 +48,14 @@ class Schedule:
             origins = (room.cumsum() - room)[self.sequences] + self.firsts
         return tasks, self.groups, self.lengths, self.segments, self.opens, origins
 
-    def divide(self, n_tasks: int, unit: int) -> Array:
-        """Bounds of up to `n_tasks` runs of groups that cost alike, `unit` members at a time."""
+    def divide(self, n_tasks: int, unit: int, window: int) -> Array:
+        """Bounds of up to `n_tasks` runs of groups that cost alike, `unit` members at a time.
+
+        A group that is longer than the `window` of history is swept again, and misses the cache.
+        """
         if n_tasks == 1:
             return np.array([0, len(self.groups)])
         costs = -(-self.groups[:, 0] // unit) * (self.groups[:, 2] + 1)
+        costs *= 2 + (self.groups[:, 2] > window)
         middles = costs.cumsum() - costs / 2
         return np.unique(np.searchsorted(middles, np.linspace(0, costs.sum(), n_tasks + 1)))

@@ -11,5 +11,6 @@ specialised by a `job.Spec`, which picks:
 - an emission source (`emissions.py`): symbols or log-densities.
 
 A machine says what a lane is: part of a SIMD register (`cpu/`) or a thread (`cuda/`).
+`encoder.py` puts the parameters in the form that sweeps read (`tables.py`).
 `fitting/` holds the optimisers that call the sweep.
 """

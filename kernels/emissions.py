@@ -4,7 +4,7 @@ prepare(job, work)                      once for each task
 observe(job, work, group, row, t)       a handle on the step, and its factors' log-scale
 emitted(job, work, handle, cell)        a cell of the factors, at most 1
 count(job, work, totals, handle)        add the staged posterior to the observed symbol's counts
-foresee(job, group, row, t, totals)     ask early for what step t will read, and count unless < 0
+foresee(job, group, row, t, totals)     ask early for step t's factors, and counts if totals >= 0
 flush(job, work, totals)                move counts that are held back into the job's totals
 """
 

@@ -91,7 +91,8 @@ def encoder(m: Namespace, kind: str, dtype: str, logs: bool) -> Any:
             write(out, at, tables.emission_at(k, n_cells) * span * parts, span, ones, inside)
         if not logs:
             least, largest = m.log(m.where(least > 1e-300, least, 0.0)), m.log(largest)
-        spread = m.where(largest - least < 80.0, m.exp(m.minimum(largest - least, 80.0)), np.inf)
+        gap = largest - least
+        spread = m.where(gap < -log_floor, m.exp(m.minimum(gap, -log_floor)), np.inf)
         floor = m.exp(2.0 * log_floor - m.maximum(least - shift, log_floor))
         constants = start_shift, shift, spread, floor, below, above, m.real(0)
         for i in range(tables.SHIFTS + 1):

@@ -168,7 +168,6 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> 
         *(living, prepare, sums, place, sync, add_all, product),
         pair_up=pair_up_steps if pair_depth(spec) > 1 else pair_up,
         cells=states,
-        # (job, pointer, at, elements in a cache line): fetch a vector of states ahead of its use.
         ask_for=nothing,
         common=common,
         across=same,  # the sum of a number over a cell's states

@@ -134,6 +134,7 @@ def layout(spec: Spec, m: Namespace, numbers: Namespace) -> Namespace:
 
     @inline
     def ask_for(job: Job, pointer: Pointer, at: Value, line: int) -> None:
+        """Start to fetch a vector of states, of which a cache line holds `line`."""
         for element in range(0, cells(job) * width, line):
             m.prefetch(pointer, at + element)
 

@@ -19,7 +19,7 @@ from hmrnn_core.kernels.job import count_parts
 
 INITIAL_SHIFT = 0
 TRANSITION_SHIFT = 1
-SPREAD = 2  # the largest transition entry over the smallest
+SPREAD = 2  # the largest transition entry over the smallest; inf if that is past 1 / floor
 OWN_FLOOR = 3  # the lowest floor that still gives a normal number times any transition
 BELOW, ABOVE = 4, 5  # how far from the diagonal the transitions that are not zero reach
 SHIFTS = 6  # one for each code

@@ -1,6 +1,7 @@
 """Living in someone else's process: forks, threads, and global state left as it was found."""
 
 import functools
+import gc
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.kernels import jit
 from tests import agreement, cases, contract, processes
 
 # Both are large enough to be spread over threads.
@@ -145,3 +147,15 @@ def test_numpy_interface_does_not_import_torch():
         "print('torch' in sys.modules)"
     )
     assert processes.run_python("-c", program).strip() == "False"
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(collecting):
+    function = jit.compiled(lambda: 1, variant="uncached")
+    (gc.enable if collecting else gc.disable)()
+    try:
+        function.compile(())
+        function.recompile()
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()

@@ -43,3 +43,37 @@ def test_best_path_through_states_beyond_one_byte():
     case = cases.case(parameters, "0x6")
     (states,) = agreement.model_of(case).viterbi(case.sequences).path
     np.testing.assert_array_equal(states, np.arange(253, 259))
+
+
+def banded(n_states, below, above, lengths):
+    rng = np.random.default_rng([below, above])
+    initial, transition, emission = cases.random_parameters("mixing", n_states, 3, rng)
+    transition = np.triu(np.tril(transition, above), -below)
+    parameters = initial, transition / transition.sum(1, keepdims=True), emission
+    return cases.Case(*parameters, [cases.possible_sequence(parameters, n, rng) for n in lengths])
+
+
+@pytest.mark.parametrize("band", [(0, 0), (0, 1), (1, 0), (3, 17), (16, 2), (0, 36), (33, 8)])
+def test_products_leave_out_only_the_zeros_beyond_a_band(band):
+    agreement.check_counts(banded(37, *band, LENGTHS))
+    agreement.check_viterbi(banded(37, *band, LENGTHS))
+    agreement.check_counts(banded(70, *band, (5,) * 35 + LENGTHS))
+
+
+@pytest.mark.parametrize("n_states", [37, 48])
+def test_one_sequence_alone(n_states):
+    agreement.check_counts(cases.random_case("zeros", n_states, lengths=[40]))
+
+
+def test_nine_states_take_the_lanes_when_a_crowd_of_sequences_fills_them():
+    agreement.check_counts(cases.random_case("zeros", 9, lengths=(1, 2, 2) * 200))
+
+
+@pytest.mark.parametrize("call", ["log_likelihood", "filter"])
+@pytest.mark.parametrize("steps", [0, 30, 60, 400])
+def test_a_chain_with_many_ways_into_each_state_can_still_lose_some(call, steps):
+    """The first 20 states cannot be come back to, and trail until the data turns."""
+    transition = np.kron([[0.9, 0.1], [0, 1]], np.full((20, 20), 0.05))
+    emission = np.repeat([(0.999, 0.001), (0.001, 0.999)], 20, axis=0)
+    case = cases.case((np.full(40, 1 / 40), transition, emission), f"1x{steps} 0x900", "0 1")
+    agreement.CHECKS[call](case)

@@ -185,3 +185,15 @@ def test_later_calls_leave_earlier_results_alone(model):
 
 def test_impossible_sequence_error_is_a_value_error():
     assert issubclass(hmrnn.ImpossibleSequenceError, ValueError)
+
+
+def test_predicted_states_do_not_depend_on_what_was_done_to_the_filtered_ones():
+    case = cases.random_case()
+    result = agreement.model_of(case).filter(case.sequences)
+    for row in result.filtered:
+        row[:] = 0
+    scores, predicted, filtered = result
+    assert scores is result.log_likelihood
+    assert filtered is result.filtered
+    for row, expected in zip(predicted, agreement.exact(case).each("predicted"), strict=True):
+        contract.assert_posterior(row, expected)

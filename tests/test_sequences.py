@@ -43,6 +43,25 @@ FORMS = {
     "one_step_lists": ([[0], [1], [1]], ["0", "1", "1"]),
     "ragged_tuples": (((0, 1), (1,)), ["0 1", "1"]),
     "mixed_rows": ([[0], (1, 0), np.ones(2), ROWS[0].astype("u1")], ["0", "1 0", "1 1", "0 1 1"]),
+    "rows_of_one_array": (list(ROWS), COMPLETE),
+    "rows_out_of_order": (
+        [ROWS[1], ROWS[0, :0], ROWS[0, 1:], ROWS[1]],
+        ["1 0 0", "", "1 1", "1 0 0"],
+    ),
+    "separate_arrays": ((ROWS[0].copy(), np.zeros(0, int), np.array([1])), ["0 1 1", "", "1"]),
+    "strided_rows": ([ROWS[0], ROWS[1, ::-1], ROWS[:, 0]], ["0 1 1", "0 0 1", "0 1"]),
+    "rows_of_two_dtypes": (
+        [ROWS[0], ROWS[1].astype(float), ROWS[0].astype(">i8")],
+        [*COMPLETE, "0 1 1"],
+    ),
+    "an_array_then_others": (
+        [ROWS[0], [1, 0, 0], ROWS[0, :, None], np.ma.array([1, 9], mask=[0, 1])],
+        [*COMPLETE, "0 1 1", "1 -1"],
+    ),
+    "an_unaligned_row": (
+        [ROWS[0], np.frombuffer(b"x" + ROWS[1].tobytes(), int, offset=1)],
+        COMPLETE,
+    ),
     "empty_rows": ([[], [0, 1], (), np.array([])], ["", "0 1", "", ""]),
     "only_empty_rows": ([[], []], ["", ""]),
     "zero_width": (np.zeros((2, 0), int), ["", ""]),
@@ -73,6 +92,24 @@ def test_forms(form):
 @pytest.mark.parametrize("code", ["?", "i1", "i2", "i4", "u1", "u2", "u8", "f2", "f4", ">i4", "O"])
 def test_element_types(code):
     assert_reads_as(ROWS.astype(code), COMPLETE)
+    assert_reads_as([row.astype(code) for row in ROWS], COMPLETE)
+
+
+def test_enough_steps_for_threads_to_share_the_coding():
+    rng = np.random.default_rng(0)
+    rows = [rng.integers(-1, 9, n) for n in (0, 70_001, 3, 0, 0, 90_000, *rng.integers(5, size=99))]
+    data = hmrnn.Sequences(rows)
+    np.testing.assert_array_equal(data._codes.flat[: data.lengths.sum()], np.concatenate(rows) + 1)
+    assert data.n_symbols == 9
+    rows[5][89_000] = -2
+    with pytest.raises(ValueError, match="has -2 at sequence 5, step 89000"):
+        hmrnn.Sequences(rows)
+
+
+def test_lengths_that_differ_only_in_the_middle_are_told_apart():
+    for middle in ([1, 2], [2, 1]):
+        lengths = [1] * 100 + middle + [1] * 100
+        assert hmrnn.Sequences(np.zeros(203, int), lengths).lengths.tolist() == lengths
 
 
 @pytest.mark.parametrize("kind", ["float64", "Int64", "Float64", "object", "boolean"])

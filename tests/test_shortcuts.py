@@ -6,8 +6,8 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from hmrnn_core.cpu import launch
-from tests import contract, oracles
+from hmrnn_core.cpu import launch, strategy
+from tests import agreement, cases, contract, oracles
 
 
 def draw(n_states, n_symbols, seed=0):
@@ -73,3 +73,26 @@ def test_a_large_alphabet_through_torch(dtype):
         logs[2][1, 4999] = torch.nan
         with pytest.raises(ValueError, match=r"log_emission\[1, 4999\]"):
             hmm.log_likelihood(*logs, torch.tensor(rows))
+
+
+@pytest.mark.parametrize("call", ["log_likelihood", "filter"])
+@pytest.mark.parametrize("stay", [0, 0.999])
+def test_a_dense_chain_in_float32_takes_one_forward_sweep(call, stay):
+    initial, transition, emission = draw(37, 16)
+    parameters = initial, stay * np.eye(37) + (1 - stay) * transition, emission
+    rows = hmrnn.HMM(*parameters).sample([90, 0, 1, 300, 2, 170], seed=0).observations
+    case = cases.Case(*parameters, rows)
+    agreement.CHECKS[call](case, np.float32)
+    model, data = agreement.model_of(case, np.float32), hmrnn.Sequences(rows)
+    getattr(model, call)(data)
+    planned = {key[1][0] for key in data._batch.cache if isinstance(key[0], type)}
+    assert planned.isdisjoint({"certify", "track"})
+
+
+@pytest.mark.parametrize("kind", ["mixing", "extreme"])
+def test_many_emission_counts_are_added_up_by_all_threads(kind, dtype):
+    n_symbols = strategy.MANY_EMISSIONS // 2 + 5
+    parameters = cases.random_case(kind, n_symbols=n_symbols, lengths=()).parameters
+    symbols = np.random.default_rng(0).integers(-1, n_symbols, (500, 60))
+    case = cases.Case(*parameters, list(symbols))
+    agreement.check_counts(case, dtype, weights=np.arange(500.0))

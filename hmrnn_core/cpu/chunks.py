@@ -14,7 +14,7 @@ from hmrnn_core.kernels import seams
 from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL, IMPOSSIBLE
-from hmrnn_core.kernels.job import FORWARD_ONLY
+from hmrnn_core.kernels.job import FORWARD_ONLY, Call
 from hmrnn_core.plan import Plan, Request
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Segments
@@ -49,7 +49,11 @@ class Chunks(chunks.Chunks):
         starts = (self.chunks.firsts[~self._opens, None] - [reach, 0]).ravel()
         owners = np.repeat(self.chunks.sequences[~self._opens], 2)
         probes = Segments(np.arange(starts.size), owners, starts, np.full(starts.size, reach))
-        return self.plan.launch(probes, ("probes", *self.name, reach))
+        _, k, n_symbols, *_ = self.plan.kind.model
+        # Any call that sweeps both ways will do. The plan's own needs no further compiling.
+        wasteful = self.plan.count_shapes and k * n_symbols >= strategy.MANY_EMISSIONS
+        call: Call | None = "certify" if wasteful else None
+        return self.plan.launch(probes, ("probes", *self.name, reach), call)
 
     @cached_property
     def _whole(self) -> Any:

@@ -33,7 +33,8 @@ class Launch:
 
     def __init__(self, plan: Plan, spec: Spec, schedule: Schedule) -> None:
         sizes = plan.measure(spec, schedule, strategy.WINDOW_BYTES)
-        tasks = schedule.divide(plan.kind.workers, strategy.side_by_side(spec.shape))
+        window = sizes.window if spec.remembers else schedule.longest
+        tasks = schedule.divide(plan.kind.workers, strategy.side_by_side(spec.shape), window)
         n_tasks, scratch_bytes = len(tasks) - 1, sizes.scratch_size * np.dtype(spec.dtype).itemsize
         self.memory = n_tasks * (scratch_bytes // 8 + sizes.partial_size)
         check_fits(8 * self.memory, "the sweep")
@@ -70,7 +71,7 @@ class Launch:
         if arrays or again or links is not None:
             frame = frame.copy()
             for at, given in enumerate((*(arrays or _NO_ARRAYS), links, int(again)), _FIRST_GIVEN):
-                if given is not None and (type(given) is not int or given):
+                if given is not None:
                     frame[at] = given if type(given) is int else address(given)
         tables = parameters.tables(self.format) if parameters else 0
         shares = 0 if weights is None else address(weights)

@@ -20,6 +20,7 @@ WORK_PER_THREAD = 200_000
 # Chunks: the shortest sequence that repays them, and their least and most steps.
 SHORTEST_CHUNKED = 2048
 IMBALANCE = 1.5  # a sequence is chunked when it is this many times a lane's fair share
+LEAST_SHARE = 0.25  # or so many times this part of it, if it also stands out from its group
 CHUNK_STEPS = (512, 4096)
 LONGEST_PROBE = 2**24
 STEPS_PER_PROBE = 8
@@ -89,7 +90,7 @@ def choose(kind: Kind, dtype: str, lengths: Array) -> tuple[Shape, Source, int, 
     shape = choose_shape(kind, dtype, lengths.sum() / lengths.max() / kind.workers)
     in_lanes, n_symbols, unit = shape.layout == "lanes", kind.model.n_symbols, side_by_side(shape)
     source: Source = "few_symbols" if in_lanes and n_symbols < shape.width else "symbols"
-    # Groups are as full as they can be without leaving a thread short.
+    # Groups are as full as they can be while the threads' shares stay alike.
     share = -(-lengths.size // (kind.workers * unit)) * unit
     fill = min(shape.slots, share)
     if kind.workers > 1 and -share % fill > share / 8:
@@ -105,7 +106,9 @@ def count_lanes(kind: Kind, dtype: str) -> int:
 
 def find_long(kind: Kind, dtype: str, lengths: Array) -> Array:
     """Which sequences would still be running long after the others have ended."""
-    share = lengths.sum() / count_lanes(kind, dtype)
+    lanes = count_lanes(kind, dtype)
+    share, place = lengths.sum() / lanes, max(lengths.size - lanes, 0)
+    share = min(share, max(np.partition(lengths, place)[place], LEAST_SHARE * share))
     long = lengths >= max(SHORTEST_CHUNKED, IMBALANCE * share)
     if kind.call == "viterbi" and long.any():
         return long & transfers_pay(kind, dtype, lengths[long])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ class Launch:
         )
         n_tasks = min(strategy.count_tasks(spec, least, n_multiprocessors), len(schedule.groups))
         self._sizes = sizes = plan.measure(spec, schedule, strategy.MEMORY_BYTES // n_tasks)
-        tasks = schedule.divide(n_tasks, shape.slots)
+        tasks = schedule.divide(n_tasks, shape.slots, schedule.longest)
         self._n_tasks, self._format = len(tasks) - 1, format_for(spec, sizes)
         self._fixed = [
             gpu.upload(self._device, a) for a in schedule.arrays(tasks, plan.batch, spec.call)
