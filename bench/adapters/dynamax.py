@@ -68,7 +68,7 @@ def prepare_likelihood(problem: Problem) -> Run:
 
 
 def prepare_filter(problem: Problem) -> Run:
-    return _inference(problem, hmm_filter, "filtered_probs", "predicted_probs")
+    return _inference(problem, hmm_filter, "filtered_probs")
 
 
 def prepare_smooth(problem: Problem) -> Run:

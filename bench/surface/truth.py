@@ -107,7 +107,7 @@ class Truth:
     def counts(self, *answer: Any) -> None:
         answers.check(answer, self._swept[0], self._dtype)
 
-    def filter(self, filtered: Any, *_: Any) -> None:
+    def filter(self, filtered: Any) -> None:
         self._compare("filtered states", self._at_watched(filtered), self._swept[1][0])
 
     def smooth(self, smoothed: Any) -> None:
