@@ -42,6 +42,21 @@ def test_updates_are_the_textbook_ones(options, dtype):
         np.testing.assert_array_equal(fit.model.emission[2], start.emission[2])
 
 
+def test_frozen_parts_may_come_from_an_iterator():
+    start = start_of()
+    fit = hmrnn.fit(SPARSE, start=start, frozen=iter(["transition"]), max_iter=3)
+    np.testing.assert_array_equal(fit.model.transition, start.transition)
+
+
+def test_a_rare_unseen_symbol_stays_possible(dtype):
+    start = start_of(dtype)
+    emission = start.emission.copy()
+    emission[:, 9], emission[:, 10] = 4 * np.finfo(dtype).smallest_subnormal, 0
+    start = hmrnn.HMM(start.initial, start.transition, emission, dtype=dtype, normalize=True)
+    found = hmrnn.fit(SPARSE, start=start, method="gradient").model.emission
+    np.testing.assert_array_equal(found > 0, emission > 0)
+
+
 def test_no_update_returns_the_start(dtype):
     start = start_of(dtype)
     fit = hmrnn.fit(SPARSE, start=start, max_iter=0)

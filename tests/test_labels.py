@@ -35,7 +35,8 @@ def assert_read_as(model, data, symbols, **options):
 def test_every_call_matches_labels_by_name(call):
     data = tabled(NAMES)
     assert data.labels == ("ill", "well")
-    np.testing.assert_equal(getattr(NAMED, call)(data), getattr(PLAIN, call)([SYMBOLS]))
+    named, plain = getattr(NAMED, call)(data), getattr(PLAIN, call)([SYMBOLS])
+    np.testing.assert_equal(list(named), list(plain))
 
 
 def test_recoding_is_done_once_and_leaves_the_data_alone():

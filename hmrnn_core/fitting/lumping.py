@@ -33,9 +33,11 @@ class Lumping:
             self.start = *start._arrays[:2], np.column_stack([emission[:, few.used], self._totals])
 
     def widen(self, emission: Array, dtype: Any) -> Array:
-        """`emission` for the whole alphabet."""
-        factors = emission[:, -1] / np.where(self._totals > 0, self._totals, 1)
-        whole: Array = self._shares * factors[:, None]
+        """`emission` for the whole alphabet, with no zeros that only underflow would make."""
+        factors = (emission[:, -1] / np.where(self._totals > 0, self._totals, 1))[:, None]
+        whole: Array = self._shares * factors
+        if factors.any() and whole.min() < (least := np.finfo(dtype).smallest_subnormal):
+            np.maximum(whole, least, out=whole, where=(self._shares > 0) & (factors > 0))
         whole[:, self.used] = emission[:, :-1]
         return whole.astype(dtype, copy=False)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.fitting.options import PARTS, read_frozen, read_pseudocounts, read_zeros
+from hmrnn_core.fitting.options import PARTS, read_pseudocounts, read_zeros
 from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
 from hmrnn_core.results import Array
 
@@ -21,7 +21,7 @@ class Space:
     """
 
     def __init__(
-        self, k: int, n_symbols: int, start: Any, zeros: Any, frozen: Any, pseudocounts: Any
+        self, k: int, n_symbols: int, start: Any, zeros: Any, frozen: list[str], pseudocounts: Any
     ) -> None:
         self.n_states, self.n_symbols, self.size = k, n_symbols, k * (1 + k + n_symbols)
         self.row_sizes = np.array([k] * (1 + k) + [n_symbols] * k)
@@ -32,7 +32,7 @@ class Space:
         self.terms = np.zeros((2, self.size))  # see kernels/fitting/runs.py
         self.prior, self.free = self.terms[PRIOR], self.terms[FREE]
         self.free[:] = ~self.zeros
-        self.frozen = read_frozen(frozen)
+        self.frozen = frozen
         if self.frozen:
             self._freeze()
         if pseudocounts is not None:

@@ -8,7 +8,7 @@ from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
 from hmrnn_core.fitting import lumping
 from hmrnn_core.fitting.census import Census
-from hmrnn_core.fitting.options import check_tolerance, read_sizes, unite_labels
+from hmrnn_core.fitting.options import check_tolerance, read_frozen, read_sizes, unite_labels
 from hmrnn_core.fitting.preparation import with_known_states
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.race import Race, count_vectors
@@ -74,7 +74,7 @@ class Task:
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
             data._check_symbols(n_symbols)
-            limits = zeros, frozen, pseudocounts
+            limits = zeros, read_frozen(frozen), pseudocounts
             self.space = Space(k, n_symbols, start and start._arrays, *limits)
             swept = data
             if known_states is not None:
