@@ -119,12 +119,13 @@ def _few_symbols(spec: Spec, kit: Kit) -> Namespace:
 
     @inline
     def count(job: Job, work: Work, _: int, code: Value) -> None:
+        """By a product: a choice would become a masked store, which some CPUs make slowly."""
+        rest = m.real(code)
         for symbol in range(1, job.n_codes):
-            seen = code == symbol
+            seen, rest = m.where(rest == 1, m.real(1), 0), rest - 1
             for j in range(k):
-                total = m.load(work.symbols, symbol * k + j)
-                more = total + m.load(work.staged, j)
-                m.store(work.symbols, symbol * k + j, m.where(seen, more, total))
+                total = m.fma(m.load(work.staged, j), seen, m.load(work.symbols, symbol * k + j))
+                m.store(work.symbols, symbol * k + j, total)
 
     return Namespace(prepare, observe, emitted, count, tallied.flush, foresee=nothing)
 

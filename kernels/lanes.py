@@ -16,7 +16,8 @@ from hmrnn_core.kernels.workspace import Work, pair_depth
 def layout(spec: Spec, m: Namespace, numbers: Namespace, common: Any = None) -> Namespace:
     """The lanes layout. `common(pointer, index)` reads an element that all sequences share."""
     k, height = spec.shape.cells, spec.shape.pair_rows
-    holds_matrix = 3 * k * k <= m.registers  # beside `pairs` and the rest
+    # In registers, beside `pairs` and the rest; or on the stack, already repeated in each lane.
+    holds_matrix = 3 * k * k <= m.registers or not m.repeats_freely
 
     @inline
     def repeated(pointer: Pointer, index: int) -> Value:

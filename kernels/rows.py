@@ -21,7 +21,7 @@ def _multiplier(numbers: Namespace, shape: Shape, height: int, pairs: bool) -> A
     A transition links a column only to the states from `reach[0]` before it to `reach[1]` after.
     The others are left out: from the depth of a step's product, or from the rows of `pairs`.
     """
-    breadth, width, one_block = shape.block_cells, shape.width, shape.cells > 0
+    breadth, width, one_block = shape.block_cells, shape.width, shape.cells == shape.block_cells
 
     @inline
     def multiply(block: View, sizes: Any, left: Any, right: Any, out: Any, reach: Any) -> None:

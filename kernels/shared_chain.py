@@ -110,7 +110,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         n_rows = layout.rows(group)
         if linked or t > 0:
             layout.product(job, work, layout.living(job, group, t), True, work.pulled, work.message)
-        if counts and (t - start) & (depth - 1) == 0:
+        if counts and (t - start) & (depth - 1) == 0 and (linked or t > 0 or depth > 1):
             layout.pair_up(job, work, (t - start) * n_rows, min(depth, stop - t) * n_rows)
 
     @inline

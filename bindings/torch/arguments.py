@@ -35,7 +35,7 @@ def check_alike(**tensors: Any) -> list[Tensor]:
 
 
 def check_device(name: str, tensor: Tensor, other_name: str, other: Tensor) -> None:
-    if tensor.device != other.device:
+    if not (tensor.is_cpu and other.is_cpu) and tensor.device != other.device:
         raise ValueError(
             f"{name} is on device {tensor.device}, but {other_name} is on {other.device}; "
             "move one with .to()"

@@ -104,7 +104,7 @@ class Cpu:
     def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
         """The counts of `job` under `weights`, given those under weights of 1 or None."""
         values = weights.numpy(force=True)
-        if not are_alike(values):
+        if values.strides[0] and not are_alike(values):  # a sum's are one number
             if arrays is None:  # symbols
                 self._uneven.add(job[0].model)
             return self.run("counts", job, weights, arrays)[1]

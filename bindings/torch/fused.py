@@ -19,10 +19,15 @@ from hmrnn_core.kernels.job import MISSING_CODE, Arrays
 from hmrnn_core.sequences import Sequences
 
 
+def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """`tensor.to(dtype)` takes microseconds even when it has nothing to do."""
+    return tensor if tensor.dtype is dtype else tensor.to(dtype)
+
+
 def _keep(ctx: Any, outcome: tuple[Tensor, Any, bool], dtype: torch.dtype) -> Tensor:
     scores, ctx.counts, finite = outcome
     ctx.scores = None if finite else scores.clone()
-    return scores.to(dtype)
+    return _as(scores, dtype)
 
 
 def _weights(ctx: Any, upstream: Tensor) -> Tensor:
@@ -92,7 +97,7 @@ class LogLikelihood(torch.autograd.Function):
             counts = _reweigh(ctx, upstream, weights, ctx.job, None)
             if counts is ctx.counts:  # autograd may change them, so another pass must count again
                 ctx.counts = None
-            return None, None, *[count.to(upstream.dtype) for count in counts]
+            return None, None, *[_as(count, upstream.dtype) for count in counts]
         _, batch, codes = ctx.job
         at = symbols.codes_of_batch(batch, codes, emission.device)
         three = initial, transition, symbols.look_up(emission, at)

@@ -1,7 +1,7 @@
 """Shared parameters in host memory."""
 
 import math
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,13 +67,15 @@ class Parameters:
     def _build(self, form: Format) -> tuple[Array, int]:
         size = count_elements(form, self.model.n_states, self.model.n_symbols + 1)
         encoder = encoder_address(form.arithmetic, form.dtype, self.logs, form.span)
-        settings = encoder, form.n_cells, form.span, size * (4 if form.dtype == "float32" else 8)
-        build = partial(build_tables, self.initial, self.transition, self._wide_emission())
+        memory = np.empty(size * (4 if form.dtype == "float32" else 8) + 64, np.uint8)
+        arrays = memory, self.initial, self.transition, self._wide_emission()
+        settings = encoder, form.n_cells, form.span
         if size < 2 * ELEMENTS_PER_THREAD:
-            return build((*settings, 0, 1))
+            return memory, build_tables(*arrays, (*settings, 0, 1))
         n_tasks = min(size // ELEMENTS_PER_THREAD, threads.available())
         with threads.borrow_pool(n_tasks) as lent:
-            return build((*settings, launch.pool_address() if lent else 0, n_tasks))
+            pool = launch.pool_address() if lent else 0
+            return memory, build_tables(*arrays, (*settings, pool, n_tasks))
 
     def tables(self, form: Format) -> int:
         """The address of the tables."""

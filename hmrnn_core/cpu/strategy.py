@@ -15,6 +15,11 @@ MOST_STATES_IN_LANES = 8
 CROWD = 256  # segments for each thread
 # By register size and K: the rows of transition counts that are summed at once, if not all can be.
 PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2, 9: 2, 10: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
+# By register size and cells in a row: the rows and cells of a block, where such rows get a build.
+BLOCKS = {
+    64: {1: (8, 1), 2: (8, 2), 3: (8, 3)},
+    32: {1: (4, 1), 2: (4, 2), 3: (4, 3), 4: (4, 2), 5: (2, 5), 6: (4, 3), 8: (4, 2)},
+}
 # Work is steps * (K + 2) ** 2. This much takes about 10 us, which repays waking a thread.
 WORK_PER_THREAD = 200_000
 # Chunks: the shortest sequence that repays them, and their least and most steps.
@@ -56,12 +61,13 @@ def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     if per_thread < block_rows / 2:
         if cells <= 4:
             return Shape("rows", width, 4, cells, 1, cells, block_rows // 2)
-        if cells <= block_rows and per_thread <= 1.5:  # enough sums to hide their latency
+        if cells <= 8 and per_thread <= 1.5:  # enough sums to hide their latency
             cells += cells % 2
-            return Shape("rows", width, 4, cells, 1, cells, 2)
+            return Shape("rows", width, 4, cells, 1, cells, block_rows // 4)
         return Shape("rows", width, 4, 0, 1 + (per_thread > 1.5), 4, block_rows // 2)
-    if cells <= 3:
-        return Shape("rows", width, 8, cells, block_rows, cells, block_rows)
+    for fixed, (height, breadth) in BLOCKS[register_bytes()].items():
+        if cells <= fixed:
+            return Shape("rows", width, 8, fixed, height, breadth, height)
     return Shape("rows", width, 16, 0, block_rows, 2, block_rows)
 
 

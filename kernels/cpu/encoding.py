@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from hmrnn_core.kernels.cpu import calling, launch
-from hmrnn_core.kernels.cpu.compile import aligned, task_address
+from hmrnn_core.kernels.cpu.compile import task_address
 from hmrnn_core.kernels.cpu.machine import machine, register_bytes
 from hmrnn_core.kernels.encoder import encoder
 from hmrnn_core.kernels.jit import compiled, inline
@@ -46,9 +46,13 @@ def encode(frame: Any, places: Any, shape: Any, form: Any, pool: int, n_tasks: i
 
 
 @compiled
-def build_tables(initial: Any, transition: Any, emission: Any, settings: Any) -> tuple[Any, Any]:
-    """New tables and their address. `settings` is the `form`, their bytes, the pool and tasks."""
-    out, frame = aligned(settings[3] // 8 + 1, np.float64), np.empty(launch.FRAME_SIZE, np.int64)
-    places = out.ctypes.data, initial.ctypes.data, transition.ctypes.data, emission.ctypes.data
-    encode(frame, places, emission.shape, settings, settings[4], settings[5])
-    return out, np.int64(out.ctypes.data)
+def build_tables(memory: Any, initial: Any, transition: Any, emission: Any, settings: Any) -> Any:
+    """Fill `memory` from its first whole cache line on, and return that address.
+
+    `settings` is the `form`, then the pool and the number of tasks.
+    """
+    out = memory.ctypes.data + (-memory.ctypes.data & np.uint64(63))
+    places = out, initial.ctypes.data, transition.ctypes.data, emission.ctypes.data
+    frame = np.empty(launch.FRAME_SIZE, np.int64)
+    encode(frame, places, emission.shape, settings, settings[3], settings[4])
+    return np.int64(out)

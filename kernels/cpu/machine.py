@@ -13,6 +13,7 @@
     sync()                                            let each lane see the others' stores
 
 Python's operators work on lanes too. `registers` is how many cells a lane has registers for.
+`repeats_freely` is whether an operation can take one element in memory as its operand in all lanes.
 """
 
 import math
@@ -115,6 +116,7 @@ def machine(dtype: str, width: int) -> Namespace:
         **memory.contiguous(width),
         dtype=dtype,
         registers=register_bytes() // 2,
+        repeats_freely=vector.has_feature("avx512f"),
         width=width,
         real=real,
         wide=wide,

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hmrnn_core.kernels.cpu.vector import I32, Vector, call_llvm, convert, primitive
+from hmrnn_core.kernels.cpu.vector import I32, Vector, call_llvm, convert, has_feature, primitive
 
 I64 = ir.IntType(64)
 
@@ -114,7 +114,16 @@ def contiguous(width: int) -> dict[str, Any]:
         def emit(builder: Any, base: Any, chosen: Any, value: Any) -> None:
             value, mask = convert(builder, value, x, vector), _mask(builder, chosen, flag, width)
             name = f"llvm.masked.store.{vector.suffix}.p0"
-            call_llvm(builder, name, ir.VoidType(), value, base, I32(1), mask)
+            whole, some = cgutils.false_bit, cgutils.true_bit
+            if not has_feature("avx512f"):  # AMD's older masked stores take tens of cycles
+                bits = builder.bitcast(mask, ir.IntType(width))
+                whole = builder.icmp_signed("==", bits, bits.type(-1))
+                some = builder.icmp_signed("!=", bits, bits.type(0))
+            with builder.if_else(whole) as (plainly, masked):
+                with plainly:
+                    builder.store(value, _address(builder, base, I64(0), vector), align=1)
+                with masked, builder.if_then(some):
+                    call_llvm(builder, name, ir.VoidType(), value, base, I32(1), mask)
 
         return types.none, emit
 

@@ -169,6 +169,7 @@ def machine(dtype: str, width: int) -> Namespace:
         *(gather, scatter, put, deposit, *_elementary(dtype)),
         dtype=dtype,
         registers=255,
+        repeats_freely=True,
         width=width,
         lane=thread,
         uniform=same,
