@@ -8,6 +8,8 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 
+import llvmlite.binding as llvm
+
 # Each of these changes some library's thread count or choice of instructions.
 SETTINGS = (
     "MKL_NUM_THREADS",
@@ -29,7 +31,7 @@ def describe(distributions: Iterable[str]) -> dict[str, str]:
     settings = [f"{name}={os.environ[name]}" for name in SETTINGS if name in os.environ]
     return {
         "date": date.today().isoformat(),
-        "cpu": _cpu_name(),
+        "cpu": f"{_cpu_name()} ({llvm.get_host_cpu_name()}, {'' if has_avx512() else 'no '}AVX-512)",
         "threads": str(usable_cores()),
         "versions": ", ".join([f"python {platform.python_version()}", *versions]),
         "settings": " ".join(settings) or "none",
@@ -47,6 +49,10 @@ def _cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     found = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
     return found[1].strip() if found else platform.processor() or platform.machine()
+
+
+def has_avx512() -> bool:
+    return bool(llvm.get_host_cpu_features().get("avx512f"))
 
 
 def usable_cores() -> int:

@@ -18,7 +18,7 @@ class Batch:
         self.lengths, self.size = lengths, lengths.size
         self.width = width  # of padded results; None when results are lists
         self.offsets = np.zeros(self.size + 1, np.int64)  # of each sequence in the codes
-        np.cumsum(lengths, out=self.offsets[1:])
+        lengths.cumsum(out=self.offsets[1:])
         self.n_steps, self.longest = int(self.offsets[-1]), int(lengths.max(initial=0))
         self.length_list = lengths.tolist() if width is None else []  # as torch.compile can read it
         self.cache: dict[Any, Any] = {}

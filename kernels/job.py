@@ -14,10 +14,10 @@ Chain = Literal["shared", "by_sequence", "by_step", "by_both"]
 
 # Each call yields a log-likelihood per sequence, and:
 Call = Literal[
-    "score",  # nothing more; certified if no state comes near the floor, so for chains that mix
+    "score",  # nothing more; certified if no state comes near the floor
     "certify",  # nothing more; certified by a backward sweep
     "transfer",  # nothing more; an uncertified upper bound, for joining chunks
-    "filter",  # predicted and filtered states; only for chains that mix
+    "filter",  # predicted and filtered states; certified as "score" is
     "track",  # the same for any chain, carrying a bound on the error
     "last",  # the logs of the last filtered state, by segment; bounded as "track" is
     "logs",  # the logs of every filtered state; only in the extended arithmetic

@@ -37,9 +37,9 @@ def code_share(
             n += 1  # sequences that follow each other are one loop
         stop = min(offsets[n + 1], end)
         for t in range(at, stop):
-            value = np.float64(values[gap + t])
-            valid = (value >= -1) & (value <= LARGEST_SYMBOL) & (value == np.floor(value))
-            code = np.int32((value if valid else -2.0) + 1.0)
+            value = values[gap + t]
+            symbol = np.int32(value) if (value >= -1) & (value <= LARGEST_SYMBOL) else np.int32(-2)
+            code = np.int32(symbol + 1 if symbol == value else -1)
             code = code if value == value else np.int32(MISSING_CODE)
             codes[t], top = code, max(top, np.uint32(code))
         at = stop

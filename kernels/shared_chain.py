@@ -84,6 +84,11 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
             layout.unstage(job, work, job.results, at + i * k, active)
 
     @inline
+    def first_move(start: int) -> int:
+        """The first step of a window that a transition may lead to."""
+        return start if linked else max(start, 1)
+
+    @inline
     def note(
         job: Job, work: Work, group: Group, row: int, t: int, start: int, weight: Number
     ) -> None:
@@ -92,7 +97,7 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         if reports_pairs:
             report_pairs(job, work, group, row, t, (t - start) * n_rows + row)
         if counts:
-            first = (((t - start) & (depth - 1)) * n_rows + row) * stride
+            first = (((t - first_move(start)) & (depth - 1)) * n_rows + row) * stride
             for j in range(layout.cells(job)):
                 pulled = numbers.load(work.pulled, row * stride + j)
                 numbers.store(work.recent, first + j, numbers.mul(pulled, weight))
@@ -110,8 +115,8 @@ def chain(spec: Spec, kit: Kit) -> Namespace:
         n_rows = layout.rows(group)
         if linked or t > 0:
             layout.product(job, work, layout.living(job, group, t), True, work.pulled, work.message)
-        if counts and (t - start) & (depth - 1) == 0 and (linked or t > 0 or depth > 1):
-            layout.pair_up(job, work, (t - start) * n_rows, min(depth, stop - t) * n_rows)
+            if counts and (t - first_move(start)) & (depth - 1) == 0:
+                layout.pair_up(job, work, (t - start) * n_rows, min(depth, stop - t) * n_rows)
 
     @inline
     def flush(job: Job, work: Work, totals: int) -> None:

@@ -60,7 +60,17 @@ def test_products_leave_out_only_the_zeros_beyond_a_band(band):
     agreement.check_counts(banded(70, *band, (5,) * 35 + LENGTHS))
 
 
-@pytest.mark.parametrize("n_states", [37, 48])
+@pytest.mark.parametrize("n_states", [14, 19, 23, 26])
+def test_short_rows_have_builds_of_their_own(n_states):
+    for band in ((n_states, n_states), (2, 9)):
+        agreement.check_counts(banded(n_states, *band, (5,) * 35 + LENGTHS))
+
+
+def test_results_are_written_from_whole_partial_and_empty_cells():
+    agreement.CHECKS["smooth"](banded(26, 26, 26, (5,) * 35 + LENGTHS))
+
+
+@pytest.mark.parametrize("n_states", [23, 37, 48])
 def test_one_sequence_alone(n_states):
     agreement.check_counts(cases.random_case("zeros", n_states, lengths=[40]))
 

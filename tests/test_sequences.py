@@ -272,3 +272,20 @@ def test_a_table_is_ambiguous():
 def test_wrong_kinds_of_observations_are_told_the_mend(given, mend):
     with pytest.raises(TypeError, match=mend):
         hmrnn.Sequences(given)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int64", [-2, 2**31 - 1, 2**32, 2**32 - 1, -(2**32)]),
+        ("uint64", [2**32 + 1, 2**64 - 1]),
+        ("float32", [-2, -0.5, 2**31, np.inf]),
+        ("float64", [1 + 2**-40, 2**31 - 1, 2**32, -np.inf]),
+    ],
+)
+def test_no_value_wraps_or_rounds_into_a_symbol(dtype, values):
+    for value in values:
+        row = np.zeros(70, dtype)
+        row[21] = value
+        with pytest.raises(ValueError, match="at sequence 0, step 21"):
+            hmrnn.Sequences(row)

@@ -12,6 +12,7 @@ from pathlib import Path
 from bench import verdicts
 from bench.adapters import NUMPY
 from bench.answers import TOLERANCE
+from bench.machine import has_avx512
 from bench.scaling import growth, processors, start_up
 from bench.surface.ours import CALLS
 from bench.verdicts import Section
@@ -24,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.scaling", description=__doc__)
     add = parser.add_argument
     add("--seconds", type=float, default=0.5, help="spent on each timing")
-    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--parts", nargs="+", choices=PARTS, default=PARTS if has_avx512() else PARTS[:-1])
     add("--calls", nargs="+", choices=CALLS, default=growth.CALLS, help="for growth")
     add("--size", type=float, default=1.0, help="for growth: a factor on the usual sizes")
     add("--dtype", nargs="+", choices=TOLERANCE, default=list(TOLERANCE), help="for cores, haswell")

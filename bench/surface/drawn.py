@@ -29,7 +29,8 @@ def judge(case: Case, call: str, mine: Row, theirs: Mapping[str, Row], peak_flop
     high = call == "counts" and case.n_states <= FEW_STATES and case.total_steps >= MANY_STEPS
     verdict, margin = at_least(ratio, HIGH_GOAL if high else GOAL)
     if call == "counts" and not high and margin < 1:
-        share = peak.share(case.n_states, case.total_steps, mine["best_s"], peak_flops)
+        n_moves = case.total_steps - case.n_sequences  # a first step needs no product
+        share = peak.share(case.n_states, n_moves, mine["best_s"], peak_flops)
         margin = max(margin, share / SHARE_OF_PEAK)
         verdict = markdown.verdict(
             f"{GOAL}x or {SHARE_OF_PEAK:.0%} of peak ({share:.0%})", margin >= 1

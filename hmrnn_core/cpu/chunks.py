@@ -49,9 +49,8 @@ class Chunks(chunks.Chunks):
         starts = (self.chunks.firsts[~self._opens, None] - [reach, 0]).ravel()
         owners = np.repeat(self.chunks.sequences[~self._opens], 2)
         probes = Segments(np.arange(starts.size), owners, starts, np.full(starts.size, reach))
-        _, k, n_symbols, *_ = self.plan.kind.model
         # Any call that sweeps both ways will do. The plan's own needs no further compiling.
-        wasteful = self.plan.count_shapes and k * n_symbols >= strategy.MANY_EMISSIONS
+        wasteful = self.plan.count_shapes and strategy.has_many_emissions(self.plan.kind.model)
         call: Call | None = "certify" if wasteful else None
         return self.plan.launch(probes, ("probes", *self.name, reach), call)
 

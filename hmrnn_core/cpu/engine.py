@@ -28,8 +28,8 @@ class Plan(plan.Plan):
     @cached_property
     def emission_dtype(self) -> np.dtype[Any]:
         """That of the emission counts."""
-        dtype, k, n_symbols, *_ = self.kind.model
-        return np.dtype(dtype if k * n_symbols >= strategy.MANY_EMISSIONS else np.float64)
+        model = self.kind.model
+        return np.dtype(model.dtype if strategy.has_many_emissions(model) else np.float64)
 
     def find_long(self, lengths: Array) -> Array | None:
         if self.batch.longest < strategy.SHORTEST_CHUNKED:

@@ -43,7 +43,7 @@ class Launch:
         self._packing = schedule if schedule.packed_size else None
         self._pool = launch.pool_address() if n_tasks > 1 else 0
         _, k, n_symbols, *_ = plan.kind.model
-        self._many_symbols = spec.counts and k * n_symbols >= strategy.MANY_EMISSIONS
+        self._many_symbols = spec.counts and strategy.has_many_emissions(plan.kind.model)
         self._totals = n_tasks, sizes.partial_size, sizes.n_cells * spec.shape.span, k, n_symbols
         self._fixed = schedule.arrays(tasks, plan.batch, spec.call)
         rest = [0] * (len(Job._fields) - _FIRST_GIVEN)

@@ -43,6 +43,10 @@ def count_threads(n_steps: int, n_states: int) -> int:
     return min(wanted, threads.available()) if wanted > 1 else 1
 
 
+def has_many_emissions(model: Model) -> bool:
+    return model.n_states * model.n_symbols >= MANY_EMISSIONS
+
+
 def choose_shape(kind: Kind, dtype: str, per_thread: float) -> Shape:
     """The shape for `per_thread` segments that can be swept side by side on each thread."""
     n_states, width = kind.model.n_states, register_bytes() // np.dtype(dtype).itemsize
