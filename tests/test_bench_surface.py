@@ -88,8 +88,8 @@ def timed(seconds):
         (Case(16, 4, 100, 100), "counts", 7, "8x, MISSED"),
         (Case(16, 4, 100, 100), "smooth", 7, "2x, met"),
         (Case(16, 4, 100, 99), "counts", 7, "2x, met"),
-        (Case(100, 4, 100, 100), "counts", 1, "2x or 70% of peak (60%), MISSED"),
-        (Case(100, 4, 100, 120), "counts", 1, "2x or 70% of peak (72%), met"),
+        (Case(100, 4, 100, 101), "counts", 1, "2x or 70% of peak (60%), MISSED"),
+        (Case(100, 4, 100, 121), "counts", 1, "2x or 70% of peak (72%), met"),
         (Case(100, 4, 100, 120), "smooth", 1, "2x, MISSED"),
     ],
 )

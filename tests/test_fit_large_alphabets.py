@@ -57,6 +57,15 @@ def test_a_rare_unseen_symbol_stays_possible(dtype):
     np.testing.assert_array_equal(found > 0, emission > 0)
 
 
+def test_restarts_may_give_weight_to_symbols_that_had_next_to_none():
+    emission = np.zeros((2, N_SYMBOLS))
+    emission[:, IDS], emission[:, 20:30] = [[0.98, 0.01, 0.01], [0.99, 0.005, 0.005]], 5e-324
+    start = hmrnn.HMM([0.5, 0.5], [[0.7, 0.3], [0.4, 0.6]], emission)
+    fit = hmrnn.fit(SPARSE, start=start, restarts=4, max_iter=0, seed=0)
+    fits.Oracle(SPARSE).assert_scores(fit)
+    assert fit.model.emission[:, 20:30].min() > 1e-300
+
+
 def test_no_update_returns_the_start(dtype):
     start = start_of(dtype)
     fit = hmrnn.fit(SPARSE, start=start, max_iter=0)

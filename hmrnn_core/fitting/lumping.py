@@ -26,15 +26,16 @@ class Lumping:
         codes = few.codes.flat[: data._batch.n_steps]
         self.data = packed(data._batch, codes, data._weights, few.used.size + 1, None)
         self.start: tuple[Array, ...] | None = None
-        self._shares, self._totals = self._rest, np.array(c - few.used.size)
+        self._shares, self.totals = self._rest, np.array(c - few.used.size)
         if start is not None:
             emission = start._parameters.emission
-            self._shares, self._totals = start.emission, emission @ self._rest
-            self.start = *start._arrays[:2], np.column_stack([emission[:, few.used], self._totals])
+            rest = emission @ self._rest
+            self._shares, self.totals = start.emission, np.where(rest > 0, rest, 1)
+            self.start = *start._arrays[:2], np.column_stack([emission[:, few.used], rest])
 
     def widen(self, emission: Array, dtype: Any) -> Array:
         """`emission` for the whole alphabet, with no zeros that only underflow would make."""
-        factors = (emission[:, -1] / np.where(self._totals > 0, self._totals, 1))[:, None]
+        factors = (emission[:, -1] / self.totals)[:, None]
         whole: Array = self._shares * factors
         if factors.any() and whole.min() < (least := np.finfo(dtype).smallest_subnormal):
             np.maximum(whole, least, out=whole, where=(self._shares > 0) & (factors > 0))
@@ -54,4 +55,6 @@ def find(data: Sequences, k: int, c: int, start: HMM | None, *by_part: Any) -> L
         if option is not None and not (isinstance(option, Mapping) and "emission" not in option):
             return None
     few = None if data._sets else vocabulary.find(k, c, data._batch, data._codes)
-    return few and Lumping(data, few, c, start)
+    found = few and Lumping(data, few, c, start)
+    # Dividing by a subnormal total could overflow.
+    return found if found and found.totals.min() >= np.finfo(np.float64).tiny else None
