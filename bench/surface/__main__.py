@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench.surface", description=__doc__)
     add = parser.add_argument
     add("--seconds", type=float, default=0.1, help="spent on each timing")
-    add("--seed", type=int, default=0)
+    add("--seed", type=int, default=3)
     add("--count", type=int, default=16, help="of cases; a larger count only adds to them")
     add("--parts", nargs="+", choices=PARTS, help="drawn, given --cases, --calls or --shape")
     add("--cases", nargs="+", type=int, help="only these, by their numbers")
