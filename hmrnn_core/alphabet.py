@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hmrnn_core import steps
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.sequences import Sequences, as_sequences
 from hmrnn_core.values import Label, Labels, read_labels
@@ -47,9 +48,12 @@ def _holds_text(observations: Any) -> bool:
 
 
 class Alphabet:
-    """A model's labels, or its lack of them."""
+    """How a model reads data: its labels and its step, either of which it may lack."""
 
-    def __init__(self, labels: Any, n_symbols: int) -> None:
+    step: steps.Step | None = None
+
+    def __init__(self, labels: Any, n_symbols: int, step: Any = None) -> None:
+        self.step = steps.read_step(step)
         self.labels = None if labels is None else read_labels(labels)
         if self.labels is not None and len(self.labels) != n_symbols:
             raise ValueError(
@@ -61,11 +65,23 @@ class Alphabet:
         self._numeric = any(_is_another_number(*entry) for entry in self._symbols.items())
 
     def leaves_alone(self, data: Any) -> bool:
-        """Whether neither side has names."""
+        """Whether neither side has names. Raises if the two have different steps."""
+        self._check_step(data)
         return self.labels is None and not (isinstance(data, Sequences) and data._labels)
+
+    def _check_step(self, data: Any) -> None:
+        if self.step is None or not isinstance(data, Sequences) or data.step is None:
+            return
+        if not steps.are_equal(data.step, self.step):
+            raise ValueError(
+                f"the data has a step of {steps.show(data.step)}, but the model's is "
+                f"{steps.show(self.step)}; read the table with {steps.as_argument(self.step)}, "
+                "and with its times in the model's units"
+            )
 
     def read(self, data: Any, lengths: Any) -> Sequences:
         """`data` as sequences whose symbols are the model's."""
+        self._check_step(data)
         labels = self.labels
         if labels is None:
             packed = type(data) is Sequences and lengths is None

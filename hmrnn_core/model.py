@@ -15,6 +15,7 @@ from hmrnn_core.inference import infer, per_step
 from hmrnn_core.kernels import sampling
 from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut, new_tuple
 from hmrnn_core.sequences import Sequences, read_only
+from hmrnn_core.steps import Step
 from hmrnn_core.values import Labels, check_count, read_lengths
 
 
@@ -23,7 +24,8 @@ class HMM:
 
     Rows must sum to 1 within 1e-6, unless `normalize` is set to rescale them. `dtype`, float64 or
     float32, is that of the parameters and the results. `labels` names the symbols, and labelled
-    data is then matched to the columns of `emission` by name.
+    data is then matched to the columns of `emission` by name. `step` is the time that one transition
+    takes, as in `Sequences.from_frame`, and a table with another step is then refused.
 
     Every call takes a `Sequences`, or the observations and `lengths` to make one from. All but
     `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
@@ -40,11 +42,12 @@ class HMM:
         dtype: DTypeLike = np.float64,
         normalize: bool = False,
         labels: Any = None,
+        step: Any = None,
     ) -> None:
         self._arrays = read_model(initial, transition, emission, dtype, normalize)
         start, moves, symbols = (np.asarray(array, np.float64) for array in self._arrays)
         self._parameters = Parameters(start, moves, symbols, self.dtype.name, False)
-        self._alphabet = Alphabet(labels, self.n_symbols)
+        self._alphabet = Alphabet(labels, self.n_symbols, step)
 
     @property
     def initial(self) -> Array:
@@ -74,6 +77,11 @@ class HMM:
     def labels(self) -> Labels | None:
         """What each column of `emission` stands for, if the symbols have names."""
         return self._alphabet.labels
+
+    @property
+    def step(self) -> Step | None:
+        """The time that one transition takes, if it is known."""
+        return self._alphabet.step
 
     def _read(self, data: Any, lengths: Any) -> Sequences:
         """`data`, coded as this model codes its symbols."""
@@ -151,7 +159,7 @@ class HMM:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to exactly `path`, which holds the old file or the new at all times."""
-        storage.save(path, self._arrays, self.labels)
+        storage.save(path, self._arrays, self.labels, self.step)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

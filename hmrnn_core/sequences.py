@@ -11,6 +11,7 @@ from hmrnn_core.frames import Table, read_frame
 from hmrnn_core.kernels.cpu.coding import code_symbols
 from hmrnn_core.masks import SymbolSets, read_masks
 from hmrnn_core.results import Array, PerStep
+from hmrnn_core.steps import Step
 from hmrnn_core.values import Labels, read_labels, read_weights
 
 
@@ -157,6 +158,11 @@ class Sequences:
     def labels(self) -> Labels | None:
         """What the symbols 0..C-1 stand for, if they have names."""
         return self._labels
+
+    @property
+    def step(self) -> Step | None:
+        """The time from a step to the next, if they came from a table that gave or showed it."""
+        return None if self._table is None else self._table.step
 
     @property
     def lengths(self) -> Array:

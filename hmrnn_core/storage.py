@@ -14,10 +14,13 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 
 from hmrnn_core.results import Array
+from hmrnn_core.steps import Step
 from hmrnn_core.values import Labels
 
-FORMAT, VERSION = "hmrnn", 1
-HEADER, ARRAYS = "header.json", ("initial.npy", "transition.npy", "emission.npy")
+FORMAT = "hmrnn"
+VERSION = 2
+HEADER = "header.json"
+ARRAYS = ("initial.npy", "transition.npy", "emission.npy")
 
 Model = TypeVar("Model")
 
@@ -47,8 +50,23 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def save(path: str | os.PathLike[str], arrays: tuple[Array, ...], labels: Labels | None) -> None:
-    header = {"format": FORMAT, "version": VERSION, "labels": labels}
+def _step_to_json(step: Step | None) -> object:
+    if isinstance(step, np.timedelta64):
+        return {"count": int(step.astype(np.int64)), "unit": np.datetime_data(step.dtype)[0]}
+    return step
+
+
+def _step_from_json(step: object) -> object:
+    return np.timedelta64(step["count"], step["unit"]) if isinstance(step, dict) else step
+
+
+def save(
+    path: str | os.PathLike[str],
+    arrays: tuple[Array, ...],
+    labels: Labels | None,
+    step: Step | None,
+) -> None:
+    header = {"format": FORMAT, "version": VERSION, "labels": labels, "step": _step_to_json(step)}
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         with archive.open(HEADER, "w") as member:
             member.write(json.dumps(header).encode())
@@ -61,14 +79,15 @@ def _read(archive: zipfile.ZipFile, build: Callable[..., Model]) -> Model:
     header: Any = json.loads(archive.read(HEADER)) if HEADER in archive.namelist() else None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError("HMM.save did not write it")
-    if header["version"] != VERSION:
+    if header["version"] not in range(1, VERSION + 1):
         raise ValueError(
-            f"its format is version {header['version']}, and this hmrnn reads version {VERSION}; "
-            "upgrade hmrnn"
+            f"its format is version {header['version']}, and this hmrnn reads up to version "
+            f"{VERSION}; upgrade hmrnn"
         )
+    step = None if header["version"] == 1 else _step_from_json(header["step"])
     # Reading a member whole checks its CRC.
     arrays = [np.load(io.BytesIO(archive.read(name)), allow_pickle=False) for name in ARRAYS]
-    return build(*arrays, dtype=arrays[0].dtype.name, labels=header["labels"])
+    return build(*arrays, dtype=arrays[0].dtype.name, labels=header["labels"], step=step)
 
 
 def load(path: str | os.PathLike[str], build: Callable[..., Model]) -> Model:

@@ -1,5 +1,6 @@
 """`HMM.save` and `HMM.load`."""
 
+import datetime as dt
 import io
 import json
 import os
@@ -26,7 +27,7 @@ def file(tmp_path):
 
 def bits(model):
     arrays = model.initial, model.transition, model.emission
-    return [(a.dtype, a.shape, a.tobytes()) for a in arrays], repr(model.labels)
+    return [(a.dtype, a.shape, a.tobytes()) for a in arrays], repr((model.labels, model.step))
 
 
 def replace_member(file, name, content):
@@ -46,6 +47,34 @@ def test_round_trip(file, labels, dtype):
     model.save(str(file))
     assert bits(hmrnn.HMM.load(str(file))) == bits(model)
     assert list(file.parent.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [2**62 + 1, 0.1, "quarter", dt.timedelta(weeks=2), np.timedelta64(1500, "ns")],
+    ids=str,
+)
+def test_the_step_is_kept(file, step):
+    model = hmrnn.HMM(*cases.SMALL, step=step)
+    model.save(file)
+    assert bits(hmrnn.HMM.load(file)) == bits(model)
+    assert hmrnn.HMM.load(file).step == step
+
+
+def test_the_header_is_as_documented(file):
+    hmrnn.HMM(*cases.SMALL, labels=["a", 1], step=dt.timedelta(weeks=1)).save(file)
+    with zipfile.ZipFile(file) as archive:
+        header = json.loads(archive.read("header.json"))
+    step = {"count": 7, "unit": "D"}
+    assert header == {"format": "hmrnn", "version": 2, "labels": ["a", 1], "step": step}
+
+
+@pytest.mark.parametrize("step", [0, "week", [1], {"count": 1}, {"count": 1, "unit": "x"}], ids=str)
+def test_invalid_steps_are_refused(file, step):
+    header = {"format": "hmrnn", "version": 2, "labels": None, "step": step}
+    replace_member(file, "header.json", json.dumps(header))
+    with pytest.raises(ValueError, match="cannot load"):
+        hmrnn.HMM.load(file)
 
 
 def test_rows_that_rounding_took_past_the_tolerance(file):
@@ -126,8 +155,8 @@ def test_foreign_files(file):
 
 
 def test_a_newer_file(file):
-    replace_member(file, "header.json", json.dumps({"format": "hmrnn", "version": 2}))
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
+    replace_member(file, "header.json", json.dumps({"format": "hmrnn", "version": 3}))
+    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
         hmrnn.HMM.load(file)
 
 
