@@ -21,6 +21,10 @@ RUN = np.dtype(
         ("failures", np.int64),  # trials since the last update
         ("pairs", np.int64),  # curvature pairs seen since the memory was last cleared
         ("revived", np.float64),  # the objective when entries near 0 were last raised
+        ("holds", np.int64),  # whether it keeps an entry where it started, between 0 and 1:
+        ("held", np.int64),  # this one,
+        ("held_row", np.int64),  # which is in this distribution
+        ("held_slope", np.float64),  # the objective's derivative by that entry, at `POINT`
     ]
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.fitting import quasi_newton
+from hmrnn_core.kernels.fitting import holding, quasi_newton
 from hmrnn_core.kernels.fitting.quasi_newton import helper
 from hmrnn_core.kernels.fitting.runs import (
     CONVERGED,
@@ -64,12 +64,20 @@ def _accept(vectors: Any) -> float:
 
 
 @helper
+def _place(run: Any, rules: Any, vectors: Any, along: int, step: float) -> None:
+    """Make the trial the model `step` along a vector."""
+    quasi_newton.place(vectors, rules.n_states, rules.n_symbols, along, step)
+    if run.holds:
+        holding.restore(run, rules, vectors)
+
+
+@helper
 def _settle(run: Any, rules: Any, vectors: Any) -> None:
     """End the run, unless it is only lingering beside a boundary that it will leave."""
     worth_trying = len(vectors) > PAIRS and run.objective > run.revived + GAIN_OF_REVIVAL
     if worth_trying and quasi_newton.revive(run, vectors):
         run.plain = run.failures = 0
-        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+        _place(run, rules, vectors, DIRECTION, run.step)
     else:
         run.status = CONVERGED
 
@@ -82,10 +90,10 @@ def _retreat(run: Any, rules: Any, vectors: Any, gain: float) -> None:
         _settle(run, rules, vectors)
     elif run.failures <= MOST_FAILURES:
         quasi_newton.shorten(run, gain)
-        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+        _place(run, rules, vectors, DIRECTION, run.step)
     else:
         run.plain, run.pairs = 1, 0
-        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, PULL, 1.0)
+        _place(run, rules, vectors, PULL, 1.0)
 
 
 @helper
@@ -120,6 +128,8 @@ def advance(
     history[run.updates] = score
     moved = _accept(vectors)
     _maximise(rules, terms, vectors, counts)
+    if run.holds:
+        holding.constrain_update(run, rules, vectors, counts)
     if not textbook:
         quasi_newton.learn(run, vectors, counts)
     run.plain = textbook or run.updates < rules.plain_updates
@@ -131,7 +141,7 @@ def advance(
     if run.plain:
         run.pairs = run.pairs if run.updates < rules.plain_updates else 0
     else:
-        quasi_newton.place(vectors, rules.n_states, rules.n_symbols, DIRECTION, run.step)
+        _place(run, rules, vectors, DIRECTION, run.step)
         gain = max(gain, run.slope * run.reach)  # one short step is no sign of the top
     least = max(rules.tol, rules.relative_tol * abs(objective)) if objective > -np.inf else 0.0
     if not first and ((least > 0.0 and gain < least) or moved < rules.parameter_tol):
