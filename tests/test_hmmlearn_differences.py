@@ -20,7 +20,8 @@ from tests.hmmlearn_models import (
 )
 
 pd = pytest.importorskip("pandas")
-parts = pytest.importorskip("hmrnn_core.bindings.hmmlearn.parts")
+
+from hmrnn_core.bindings.hmmlearn import parts
 
 CALLS = ("fit", "score", "predict", "predict_proba")
 FORMS = {
@@ -71,6 +72,8 @@ def test_booleans_and_a_single_row_are_symbols():
         ("CategoricalHMM", [[0], [1], [2]], [4, -1], "lengths is -1 for sequence 1"),
         ("CategoricalHMM", [[0], [1], [2]], [1.5, 1.5], "lengths is 1.5"),
         ("MultinomialHMM", [[7, 0, -1]], None, r"X\[0, 2\] is -1"),
+        ("PoissonHMM", [[1, 2.5, 2]], None, r"X\[0, 1\] is 2.5; a count is a whole number"),
+        ("PoissonHMM", [[1, 0, -1]], None, r"X\[0, 2\] is -1; a count is a whole number"),
         ("PoissonHMM", [[1], [2]], None, r"got 1 but expected 3|need \(2, 1\)"),
         ("GaussianHMM-diag", [[1.0], [2.0]], None, r"got 1 but expected 3|need \(2, 1\)"),
         ("GaussianHMM-diag", np.array([[1, 2, np.nan]]), None, "contains NaN"),
@@ -130,12 +133,6 @@ def test_an_impossible_sequence(kind, monkeypatch):
     for call in ("fit", "predict", "predict_proba"):
         with pytest.raises(ImpossibleSequenceError, match=r"sequence 3, step 2 \(row 6 of X\)"):
             getattr(model, call)(X, [3, 0, 1, 5])
-
-
-@pytest.mark.parametrize("count", [-1, 0.5])
-def test_what_is_no_count_has_no_poisson_probability(count):
-    mine, expected = pair("PoissonHMM")
-    assert mine.score([[1, count, 2]]) == expected.score([[1, count, 2]]) == -np.inf
 
 
 @pytest.mark.filterwarnings("error")

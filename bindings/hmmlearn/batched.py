@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from hmmlearn.base import BaseHMM
+from hmmlearn.base import BaseHMM, ConvergenceMonitor
 from sklearn.utils.validation import check_is_fitted
 
 from hmrnn_core.bindings.hmmlearn import hooks, repairs
@@ -17,6 +17,7 @@ from hmrnn_core.bindings.hmmlearn.parts import Part, Stats, cut
 from hmrnn_core.results import Array
 
 IMPLEMENTATIONS = ("log", "scaling")
+MONITORED = ("n_iter", "tol", "verbose")  # hmmlearn's constructor copies these into `monitor_`
 SUM_TOLERANCE = 1e-5  # within that of numpy.allclose, by which hmmlearn checks its rows
 
 
@@ -28,6 +29,7 @@ class _Fit:
     X: Array
     lengths: Array
     parts: list[Part] | None = None
+    stats: Stats | None = None  # of the last update
 
 
 # It is kept off the estimator, which a hook may pickle or copy in the middle of a fit.
@@ -50,6 +52,23 @@ class BatchedHMM(BaseHMM):
     _part: ClassVar[type[Part]]
     _row_tests: ClassVar[Mapping[str, repairs.Test]] = {}  # by attribute, beyond the chain's
     _hooks: ClassVar[Mapping[str, Any]]  # see `hooks.record`
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in MONITORED and self._monitor_follows(name):
+            setattr(self.monitor_, name, value)
+        super().__setattr__(name, value)
+
+    def _monitor_follows(self, name: str) -> bool:
+        """Whether `monitor_` takes a setting from here. A user's own may have its own value."""
+        monitor = getattr(self, "monitor_", None)
+        if type(monitor) is ConvergenceMonitor:
+            return True
+        return isinstance(monitor, ConvergenceMonitor) and (
+            (name, getattr(self, name, None)) in vars(monitor).items()
+        )
+
+    def _review_fit(self, stats: Stats) -> None:
+        """Warn of what is doubtful in a finished fit, whose last update was from `stats`."""
 
     def _read_rows(self, X: Array) -> Array:
         """`X` as the built-in emissions take it."""
@@ -115,11 +134,14 @@ class BatchedHMM(BaseHMM):
 
     def fit(self, X: Any, lengths: Any = None) -> Self:
         X, lengths, _ = self._read(X, lengths)  # before `_init` changes anything
-        token = _FIT.set(_Fit(self, X, lengths))
+        fit = _Fit(self, X, lengths)
+        token = _FIT.set(fit)
         try:
             super().fit(X, lengths)
         finally:
             _FIT.reset(token)
+        if fit.stats is not None:
+            self._review_fit(fit.stats)
         return self
 
     def _do_estep(self, X: Array, lengths: Any) -> Any:
@@ -137,6 +159,8 @@ class BatchedHMM(BaseHMM):
         return stats, sum(part.count(self, stats) for part in parts)
 
     def _do_mstep(self, stats: Stats) -> None:
+        if (fit := _FIT.get()) and fit.model is self:
+            fit.stats = stats
         checks = {**repairs.CHAIN_TESTS, **self._row_tests}
         previous = {name: getattr(self, name) for name in checks}
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

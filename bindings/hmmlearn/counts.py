@@ -16,11 +16,9 @@ _LOG_FACTORIALS = gammaln(np.arange(1.0, 1025.0))
 
 
 def _log_factorial(counts: Array) -> Array:
-    """+inf for what is not a count, which makes its probability 0."""
-    whole = (counts >= 0) & (counts == np.floor(counts))
-    if whole.all() and counts.max() < _LOG_FACTORIALS.size:
+    if counts.max() < _LOG_FACTORIALS.size:
         return _LOG_FACTORIALS.take(counts.astype(np.intp))
-    return np.where(whole, gammaln(counts + 1), np.inf)
+    return np.asarray(gammaln(counts + 1))
 
 
 class CountPart(BlockedPart):

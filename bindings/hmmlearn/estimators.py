@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from hmmlearn import hmm
 
-from hmrnn_core.bindings.hmmlearn import counts, gaussians, hooks, inputs, repairs, symbols
+from hmrnn_core.bindings.hmmlearn import counts, gaussians, hooks, inputs, priors, repairs, symbols
 from hmrnn_core.bindings.hmmlearn.batched import BatchedHMM
 from hmrnn_core.bindings.hmmlearn.parts import Stats
 from hmrnn_core.results import Array
@@ -37,6 +37,16 @@ class PoissonHMM(BatchedHMM, hmm.PoissonHMM):
     __doc__ = hmm.PoissonHMM.__doc__
     _part = counts.PoissonPart
     _row_tests: ClassVar = {"lambdas_": repairs.finite}
+
+    def _read_rows(self, X: Array) -> Array:
+        return inputs.as_whole_numbers(X, "count", inputs.LARGEST_COUNT)
+
+    def _init(self, X: Array, lengths: Any = None) -> None:
+        given = getattr(self, "lambdas_", None)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            super()._init(X, lengths)
+        if self.lambdas_ is not given:
+            self.lambdas_: Array = repairs.starting_rates(self.lambdas_, X)
 
 
 class _NormalHMM(BatchedHMM):
@@ -69,6 +79,9 @@ class GaussianHMM(_NormalHMM, hmm.GaussianHMM):
 
     def _usable(self, covariances: Array) -> Any:
         return repairs.gaussian_covariances(self.covariance_type, covariances)
+
+    def _review_fit(self, stats: Stats) -> None:
+        priors.warn_if_outweighed(self, stats)
 
     def _needs_sufficient_statistics_for_mean(self) -> bool:
         return "m" in self.params or "c" in self.params  # the covariances' update reads them too

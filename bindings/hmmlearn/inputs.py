@@ -10,6 +10,8 @@ from hmrnn_core.kernels.packing import LARGEST_SYMBOL
 from hmrnn_core.results import Array
 from hmrnn_core.values import read_lengths
 
+LARGEST_COUNT = 2**53  # up to here, float64 holds every whole number
+
 
 def as_table(X: Any) -> Array:
     """scikit-learn's `check_array`, which is skipped for an array that it would return as it is.
@@ -35,13 +37,13 @@ def lengths_of(X: Array, lengths: Any) -> Array:
     return steps
 
 
-def as_whole_numbers(X: Array, what: str) -> Array:
-    """`X` in int64, if each entry is a whole number from 0 up."""
+def as_whole_numbers(X: Array, what: str, largest: int = LARGEST_SYMBOL) -> Array:
+    """`X` in int64, if each entry is a whole number from 0 to `largest`."""
     whole = X.dtype.kind != "f" or (np.floor(X) == X).all()
-    if not whole or X.min() < 0 or int(X.max()) > LARGEST_SYMBOL:
-        wrong = (X < 0) | (X.astype(np.float64) > LARGEST_SYMBOL) | (X % 1 != 0)
+    if not whole or X.min() < 0 or int(X.max()) > largest:
+        wrong = (X < 0) | (X.astype(np.float64) > largest) | (X % 1 != 0)
         raise ValueError(
-            f"{first_entry('X', X, wrong)}; a {what} is a whole number from 0 to {LARGEST_SYMBOL}"
+            f"{first_entry('X', X, wrong)}; a {what} is a whole number from 0 to {largest}"
         )
     return X.astype(np.int64, copy=False)
 

@@ -1,6 +1,6 @@
 """After hmmlearn's M-step, give back their previous values to the rows that it left unusable.
 
-Those belong to states that the data never visits, or never leaves.
+Those belong to states that the data never visits, or never leaves. A start can be unusable too.
 """
 
 from collections.abc import Callable
@@ -44,6 +44,15 @@ def mixture_covariances(kind: str, covariances: Array) -> Any:
         return _each_matrix(lambda matrix: np.linalg.eigvalsh(matrix)[0] >= 0, covariances)
     usable = np.isfinite(covariances) & (covariances >= 0)
     return usable if kind == "spherical" else usable.all(-1)
+
+
+def starting_rates(drawn: Array, X: Array) -> Array:
+    """Poisson rates under which X is possible, from those that hmmlearn has `drawn`.
+
+    It draws them with the mean and variance of X: NaN if X is constant, often 0 if X is sparse.
+    """
+    rates = np.where(np.isnan(drawn), X.mean(), drawn)
+    return np.maximum(rates, np.finfo(np.float64).tiny)
 
 
 def keep(model: Any, name: str, previous: Any, usable: Any) -> None:
