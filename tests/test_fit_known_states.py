@@ -60,7 +60,9 @@ def test_column_of_an_unsorted_table(as_steps, drop_missed):
         for n, row in enumerate(ROWS)
     ).sample(frac=1, random_state=0)
     frame = frame[frame["obs"] >= 0] if drop_missed else frame
-    data = hmrnn.Sequences.from_frame(frame, id="id", time="time", value="obs", step=1)
+    data = hmrnn.Sequences.from_frame(
+        frame, id="id", time="time", value="obs", step=1, missing=[-1]
+    )
     given = data.from_rows(frame["state"]) if as_steps else frame["state"].to_numpy()
     assert_updated(hmrnn.fit(data, known_states=given, **ONE_UPDATE), known=known)
 
@@ -120,3 +122,18 @@ def test_states_that_the_start_forbids_are_named():
 def test_states_that_do_not_match_the_data(data, known, named):
     with pytest.raises((TypeError, ValueError), match=f"known_states.*{named}"):
         hmrnn.fit(data, n_states=2, known_states=known)
+
+
+@pytest.mark.parametrize("holder", [list, tuple, pd.Series])
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA, -1])
+@pytest.mark.parametrize("unknown", [{0}, {1, 2}, {0, 1, 2}])
+def test_a_sequence_with_no_known_state_may_be_left_blank(unknown, blank, holder):
+    given = holder([blank if n in unknown else row for n, row in enumerate(KNOWN)])
+    known = [np.full_like(row, -1) if n in unknown else row for n, row in enumerate(KNOWN)]
+    assert_updated(hmrnn.fit(ROWS, known_states=given, **ONE_UPDATE), known=known)
+
+
+def test_a_blank_sequence_among_padded_ones():
+    given = [None, *cases.pad(KNOWN, 999)[1:]]
+    fit = hmrnn.fit(cases.pad(ROWS, 7), lengths=LENGTHS, known_states=given, **ONE_UPDATE)
+    assert_updated(fit, known=[np.full(LENGTHS[0], -1), *KNOWN[1:]])

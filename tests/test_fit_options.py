@@ -80,6 +80,8 @@ def test_none_leaves_an_option_out():
         ({"method": "newton"}, "method"),
         ({"restarts": 0}, "restarts"),
         ({"restarts": 1.5}, "restarts"),
+        ({"restarts": 10**9}, "restarts is 1000000000"),
+        ({"pseudocounts": 1e308}, "pseudocounts"),
         ({"max_iter": -1}, "max_iter"),
         ({"tol": -1}, "tol"),
         ({"tol": np.nan}, "tol"),

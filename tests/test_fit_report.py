@@ -45,8 +45,8 @@ def test_summary_has_the_facts_and_each_estimate_in_its_place():
     assert f"BIC {fit.bic:.2f}, with n = 720 observed steps" in lines
     assert f"Starts {fit.n_best} of 4 reached the best value" in lines
     assert f"from 1 {cells(model.transition[1], errors.transition[1])}" in lines
-    assert f"of {{low}} {cells(model.emission[:, 0], errors.emission[:, 0])}" in lines
-    assert r"of 'two\nlines'" in text
+    assert r"Emission of {low} 'two\nlines' 3" in lines
+    assert f"state 1 {cells(model.emission[1], errors.emission[1])}" in lines
     assert "(" not in fit.summary(standard_errors=False)
 
 
@@ -56,10 +56,53 @@ def test_an_unfinished_fit_says_so():
     assert "not converged after 1" in repr(fit)
 
 
-def test_summary_of_a_large_alphabet_is_cut_short():
-    text = hmrnn.fit(np.arange(50), n_states=2, max_iter=0).summary(standard_errors=False)
-    assert ("of 29 " in text, "of 30 " in text) == (True, False)
-    assert "Only the first 30" in text
+def lines_of(fit):
+    return [" ".join(line.split()) for line in fit.summary(standard_errors=False).splitlines()]
+
+
+def symbols_shown(fit):
+    heads = [line.split()[2:] for line in lines_of(fit) if line.startswith("Emission of")]
+    return [int(symbol) for head in heads for symbol in head]
+
+
+def test_summary_counts_sequences_and_missing_steps():
+    plain = lines_of(hmrnn.fit(ROWS, start=START))
+    assert plain[:2] == ["Sequences 3", "Steps 68 observed, 1 missing"]
+    weighted = lines_of(hmrnn.fit(hmrnn.Sequences(ROWS, weights=[1, 2.5, 0]), start=START))
+    assert weighted[:2] == [
+        "Sequences 2, of total weight 3.5",
+        "Steps 94 observed, 2.5 missing, weighted",
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"pseudocounts": 1}, {"n_symbols": 5000}])
+@pytest.mark.parametrize("stray", [99, 4999])
+def test_summary_shows_a_stray_code_and_how_often_it_occurs(stray, options):
+    fit = hmrnn.fit([[0, 0, 1, 0, stray], [1, 0]], n_states=2, restarts=2, seed=0, **options)
+    assert symbols_shown(fit) == [0, 1, stray]
+    assert "times seen 4 2 1" in lines_of(fit)
+    assert f"never occur: {fit.model.n_symbols - 3}." in lines_of(fit)[-1]
+
+
+def test_summary_shows_symbols_that_were_declared_but_not_seen():
+    fit = hmrnn.fit(hmrnn.Sequences(ROWS, labels=["a", "b", "c"]), n_states=2, restarts=2, seed=0)
+    assert {"Emission of a b c", "times seen 36 32 0"} <= set(lines_of(fit))
+
+
+def test_summary_of_a_wide_alphabet_goes_on_below():
+    fit = hmrnn.fit(np.arange(50), n_states=2, restarts=1, max_iter=0, seed=0)
+    assert symbols_shown(fit) == list(range(50))
+    assert max(map(len, fit.summary(standard_errors=False).splitlines())) <= 100
+    cells = [
+        cell for line in lines_of(fit) if line.startswith("state 1") for cell in line.split()[2:]
+    ]
+    np.testing.assert_allclose(np.array(cells, float), fit.model.emission[1], atol=5e-5)
+
+
+def test_summary_of_a_very_wide_alphabet_keeps_both_ends():
+    fit = hmrnn.fit([*range(200), 999], n_states=2, restarts=1, max_iter=0, seed=0)
+    assert symbols_shown(fit) == [*range(90), *range(191, 200), 999]
+    assert "Of 201 symbols, only the first 90 and the last 10 are shown." in lines_of(fit)
 
 
 def test_a_pickled_fit_gives_its_errors_in_another_process(tmp_path):

@@ -36,7 +36,9 @@ def test_result_is_the_best_of_the_runs_and_counts_those_that_reached_it(restart
     fit = hmrnn.fit(observations, n_states=3, restarts=restarts, seed=0, method=method)
     assert fit.restarts.shape == (restarts,)
     assert fit.log_likelihood == fit.restarts.max()
-    assert fit.n_best == np.sum(fit.restarts >= fit.log_likelihood - 0.01)
+    reached = fit.restarts >= fit.log_likelihood - 0.01
+    assert fit.n_independent == min(restarts, 20)
+    assert max(reached[:20].sum(), 1) <= fit.n_best <= reached.sum()
     assert fit.n_passes >= fit.n_iter + restarts
     assert (np.diff(fit.history) > 0).all()
     Oracle(observations).assert_scores(fit)

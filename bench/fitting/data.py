@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,30 @@ REGIONS = (
     (0.22, 0.22, 0.28, 0.28),
 )
 GENOMES = ((2, 50_000, 5000), (3, 200_000, 3000), (4, 500_000, 8000))  # states, steps, mean stay
+# The best that any search has found for mvad as a mixture of chains of 3 and 4 states.
+MVAD_MIXTURE = -16221.729
+
+
+class Mixture(NamedTuple):
+    """A design for simulated sequences, each of which stays in one block of states."""
+
+    blocks: tuple[int, ...]  # their sizes
+    n_symbols: int
+    n_sequences: int
+    n_steps: int
+    stay: float  # about how long a state lasts
+    spread: float  # the Dirichlet parameter of the emissions: a small one favours a few symbols
+
+
+MIXTURES = (
+    Mixture((2, 2), 4, 500, 30, 4, 1.0),
+    Mixture((3, 3), 6, 500, 60, 30, 0.1),
+    Mixture((3, 4), 6, 600, 50, 10, 0.3),
+    Mixture((2, 2, 3), 8, 400, 60, 20, 0.15),
+    Mixture((2, 2, 2, 2), 5, 600, 40, 6, 0.5),
+    Mixture((1, 3, 4), 10, 300, 80, 15, 0.2),
+    Mixture((3, 3, 3), 8, 400, 40, 8, 0.3),
+)
 
 
 class UnavailableError(Exception):
@@ -37,6 +61,7 @@ class Target(NamedTuple):
     data: hmrnn.Sequences
     n_states: int
     best: float
+    zeros: dict[str, np.ndarray] | None = None
 
 
 def read_sequences(folder: Path, description: dict[str, Any]) -> list[list[int]]:
@@ -69,7 +94,38 @@ def genome(n_states: int, n_steps: int, stay: int) -> Target:
     return Target(data, n_states, hmrnn.fit(data, start=truth, method="baum-welch").log_likelihood)
 
 
+def between_blocks(blocks: Sequence[int]) -> np.ndarray:
+    """The mask of the moves that a mixture forbids, for blocks of these sizes."""
+    block = np.repeat(np.arange(len(blocks)), blocks)
+    return np.not_equal.outer(block, block)
+
+
+def mvad_mixture() -> Target:
+    data = real("mvad", "k5").data
+    return Target(data, 7, MVAD_MIXTURE, {"transition": between_blocks((3, 4))})
+
+
+def mixture(design: Mixture, seed: int = 0) -> Target:
+    """Judged against a fit from the model that it was drawn from."""
+    rng = np.random.default_rng(seed)
+    k = sum(design.blocks)
+    forbidden = between_blocks(design.blocks)
+    moves = rng.exponential(size=(k, k)) * ~forbidden
+    staying = np.diag(design.stay * rng.uniform(0.5, 1.5, k))
+    truth = hmrnn.HMM(
+        rng.uniform(1, 2, k),
+        moves / moves.sum(1, keepdims=True) + staying,
+        rng.dirichlet(np.full(design.n_symbols, design.spread), k) + 1e-3,
+        normalize=True,
+    )
+    drawn = truth.sample(design.n_steps, n_sequences=design.n_sequences, seed=seed)
+    data = hmrnn.Sequences(drawn.observations)
+    return Target(data, k, hmrnn.fit(data, start=truth).log_likelihood, {"transition": forbidden})
+
+
 TARGETS: dict[str, Callable[[], Target]] = {
     **{f"{name} {case_id}": partial(real, name, case_id) for name, case_id in BEST_KNOWN},
     **{f"genome {n} steps, stays of {stay}": partial(genome, k, n, stay) for k, n, stay in GENOMES},
+    "mixture mvad, blocks (3, 4)": mvad_mixture,
+    **{f"mixture simulated, blocks {each.blocks}": partial(mixture, each) for each in MIXTURES},
 }

@@ -20,19 +20,23 @@ Line = dict[str, str]
 
 
 def defaults(title: str, target: Target, n_seeds: int) -> Line:
-    """`fit` with nothing set but the number of states."""
-    fit = partial(hmrnn.fit, target.data, n_states=target.n_states, progress=False)
+    """`fit` with nothing set but the number of states and any structural zeros."""
+    fit = partial(
+        hmrnn.fit, target.data, n_states=target.n_states, zeros=target.zeros, progress=False
+    )
     fit(seed=0)  # only a whole fit meets every kernel
     values, seconds = [], []
     for seed in range(n_seeds):
         began = perf_counter()
         values.append(fit(seed=seed).log_likelihood)
         seconds.append(perf_counter() - began)
-    reached, worst = sum(value >= target.best - SAME_VALUE for value in values), max(seconds)
+    best = max(target.best, *values)
+    reached = sum(value >= best - SAME_VALUE for value in values)
+    worst = max(seconds)
     return {
         "Data": title,
         "K": str(target.n_states),
-        "Best known": f"{target.best:.3f}",
+        "Best known": f"{best:.3f}",
         "Worst seed": f"{min(values):.3f}",
         "Seeds within 0.01": markdown.verdict(f"{reached} of {n_seeds}", reached == n_seeds),
         "Median time": markdown.duration(float(np.median(seconds))),

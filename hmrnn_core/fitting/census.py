@@ -1,5 +1,7 @@
 """What starts and reports need to know of the data, over all of a team's shares of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hmrnn_core.fitting.preparation import reweighted, steps_of
@@ -9,22 +11,52 @@ from hmrnn_core.results import Array
 from hmrnn_core.sequences import Sequences
 
 
+class Tally(NamedTuple):
+    """How much data there is, for a report. All but the first are weighted."""
+
+    n_sequences: int
+    total_weight: float
+    n_missing: float  # steps
+    symbols: Array  # those that occur
+    counts: Array  # of each of them
+
+
 class Census:
     """The shares count as laid end to end by rank, without the sequences of weight 0."""
 
     def __init__(self, data: Sequences, n_symbols: int, team: Team) -> None:
         if data._weights is not None and not data._weights.all():
             data = reweighted(data, data._weights)
-        self._data, self._team, batch = data, team, data._batch
+        self._data = data
+        self._team = team
+        batch = data._batch
         weights = np.ones(batch.size) if data._weights is None else data._weights
         counts = team.add_up(count_codes(steps_of(data), batch.offsets, weights, n_symbols))
-        self.symbols: Array = counts[1:-1]  # weighted, as is the next
+        self.symbols: Array = counts[1:-1]  # weighted, as are the next two
         self.n_observations = float(counts[1:].sum())
-        own = batch.n_steps, batch.longest, float(weights.max(initial=0))
-        steps, longest, heaviest = zip(*team.gather(own), strict=True)
-        self.n_steps, self.longest, self._first = sum(steps), max(longest), sum(steps[: team.rank])
+        self._n_missing = float(counts[0])
+        own = batch.size, batch.n_steps, batch.longest, weights.max(initial=0), weights.sum()
+        sizes, steps, longest, heaviest, totals = zip(*team.gather(own), strict=True)
+        self._n_sequences = sum(sizes)
+        self._total_weight = float(sum(totals))
+        self.n_steps = sum(steps)
+        self.longest = max(longest)
+        self._first = sum(steps[: team.rank])
         # What counts as little of a likelihood shrinks with weights that are all below 1.
-        self.unit = min(max(heaviest), 1.0)
+        self.unit = min(float(max(heaviest)), 1.0)
+        # How common each symbol is, but never 0.
+        self.shares: Array = (self.symbols + 0.5) / (self.symbols + 0.5).sum()
+
+    @property
+    def usual_length(self) -> float:
+        """The mean steps in a sequence, and at least 1."""
+        return max((self.n_observations + self._n_missing) / self._total_weight, 1.0)
+
+    def tally(self, symbols: Array) -> Tally:
+        """What a report says of the data. `symbols` has the user's number for each symbol here."""
+        seen = self.symbols > 0
+        sizes = self._n_sequences, self._total_weight, self._n_missing
+        return Tally(*sizes, symbols[seen], self.symbols[seen])
 
     def count_windows(self, centres: Array, widths: Array) -> Array:
         """The symbols' counts in the stretch around each centre."""

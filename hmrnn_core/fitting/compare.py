@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmrnn_core.batch import check_fits
 from hmrnn_core.fitting import report
 from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.race import SAME_VALUE, Race
@@ -64,7 +65,7 @@ class Comparison:
             [
                 row.method,
                 f"{row.log_likelihood:.4f}{'' if row.fit.converged else ' (not converged)'}",
-                f"{row.fit.n_best} of {row.fit.restarts.size}",
+                f"{row.fit.n_best} of {row.fit.n_independent}",
                 str(row.passes),
                 f"{row.seconds:.3g}",
                 f"{row.seconds_to(value):.3g}",
@@ -106,6 +107,8 @@ def compare(
         raise ValueError("methods is empty; name at least one")
     for method in names:
         task.race(method)  # refuses a wrong name before any time is spent
-    starts = task.first_starts(task.restarts or (1 if task.start else DEFAULT_STARTS))
+    n_starts = task.restarts or (1 if task.start else DEFAULT_STARTS)
+    check_fits(32 * n_starts * task.space.size, f"a comparison with restarts={n_starts}")
+    starts = task.first_starts(n_starts)
     rows = tuple(_time(task, method, starts) for method in names)
     return Comparison(rows, SAME_VALUE * task.census.unit)

@@ -24,8 +24,7 @@ def conclude(task: Task, race: Race) -> Fit | None:
         return None
     space, found, dtype = task.space, best.model, task.start.dtype if task.start else np.float64
     if not task.knows_states and space.is_symmetric():
-        symbols = np.append(task.lumping.used, 0) if task.lumping else np.arange(space.n_symbols)
-        found = _in_order(space, found, symbols)
+        found = _in_order(space, found, task.symbols)
     if space.start is not None:  # a row that never changed is not even normalised
         changed = space.row_sums(1.0 * (found != space.first))
         found = np.where(changed + space.row_sums(space.start * space.zeros), found, space.start)
@@ -34,19 +33,20 @@ def conclude(task: Task, race: Race) -> Fit | None:
     initial, transition, emission = space.parts(found)
     if task.lumping:
         emission = task.lumping.widen(emission, dtype)
-    model = HMM(initial, transition, emission, dtype=dtype, labels=task.labels)
+    model = HMM(initial, transition, emission, dtype=dtype, labels=task.labels, step=task.step)
     if dtype != np.float64 or (space.start is not None and (found != best.model).any()):
         best.history[-1] = task.problem.evaluate(found.astype(dtype).astype(np.float64))[0]
-    runs = race.runs
     return Fit(
         model,
         best.history,
         bool(best.converged),
         race.method,
-        restarts=runs["objective"].copy(),
+        restarts=race.runs["objective"].copy(),
         n_best=race.count_best(),
-        n_passes=int(runs["passes"].sum()),
+        n_independent=race.count_independent(),
+        n_passes=race.count_passes(),
         n_observations=task.census.n_observations,
+        _tally=task.census.tally(task.symbols),
         _unit=task.census.unit,
         _problem=task.whole,
     )

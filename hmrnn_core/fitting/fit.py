@@ -1,25 +1,16 @@
 """Find the model that fits sequences best."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.progress import Progress
 from hmrnn_core.fitting.race import Race
 from hmrnn_core.fitting.result import Fit
+from hmrnn_core.fitting.search import Search, count_starts
 from hmrnn_core.fitting.starts import warn_of_twins
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.fitting.team import ALONE
 from hmrnn_core.model import HMM
-from hmrnn_core.results import Array
-
-# By default: so many starts for each state but one, or for two, within what a second or two can do.
-STARTS_PER_STATE = 48
-STARTS = (8, 256)  # the least and the most
-WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see cpu/strategy.py
-FRESH_STARTS = 16  # the least number before any is bred from the best so far
-GENERATIONS = 4
-ENOUGH_AT_BEST = 4  # by default, generations go on until so many agree, or the starts have doubled
 
 
 class FitInterrupted(KeyboardInterrupt):
@@ -33,42 +24,14 @@ class FitInterrupted(KeyboardInterrupt):
         return f"the best so far is this exception's .fit (sys.last_value.fit): {self.fit!r}"
 
 
-def _count_starts(task: Task) -> int:
-    k = task.space.n_states
-    if task.start is not None or k == 1:
-        return 1
-    affordable = WORK_OF_ALL_STARTS // task.space.count_work(task.census.n_steps)
-    return max(
-        min(STARTS_PER_STATE * max(k - 1, 2), -(-affordable // 16) * 16, STARTS[1]), STARTS[0]
-    )
-
-
-def _waves(task: Task, race: Race, n_starts: int) -> Iterator[tuple[Array, int]]:
-    """Half the starts are fresh. The others vary the best model so far, in a few generations."""
-    n_fresh = n_starts if task.space.n_states == 1 else max(n_starts // 2, FRESH_STARTS)
-    brood = max(-(-(n_starts - n_fresh) // GENERATIONS), 8)
-    done, most = 0, n_starts if task.restarts or n_starts == 1 else 2 * n_starts
-    while done < n_starts:
-        wanted = n_fresh - done if done < n_fresh else brood
-        n, n_vectors = task.room(race.method, min(wanted, n_starts - done))
-        if done < n_fresh or (best := race.best()) is None:
-            yield task.starts.fresh(n) if done else task.first_starts(n), n_vectors
-        else:
-            yield task.starts.offspring(best.model, n), n_vectors
-        done += n
-        if done == n_starts < most and race.count_best() < ENOUGH_AT_BEST:
-            n_starts = min(n_starts + brood, most)
-
-
 def search(task: Task, race: Race, progress: bool | None) -> Fit:
     """Run a fit to its end."""
-    n_starts = task.restarts or _count_starts(task)
+    n_starts = count_starts(task)
     if task.start is not None and n_starts == 1 and not task.knows_states:
         warn_of_twins(*task.space.parts(task.space.first), stacklevel=3)
     try:
         with Progress(progress, n_starts) as watch:
-            for starts, n_vectors in _waves(task, race, n_starts):
-                race.run(starts, n_vectors, watch)
+            Search(task, race, watch).run()
     except KeyboardInterrupt:
         if task.problem.team.size > 1 or (so_far := conclude(task, race)) is None:
             raise
@@ -101,14 +64,16 @@ def fit(
 ) -> Fit:
     """The model of `n_states` with the highest weighted likelihood that a search can find.
 
-    start, restarts: an `HMM` to begin at, whose zeros, dtype and labels are kept; and the number of
-        starts. By default that is 1 with a start, and otherwise 8 to 256, drawn with `seed`.
+    start, restarts: an `HMM` to begin at, whose zeros, dtype, labels and step are kept; and the number
+        of runs, drawn with `seed`. By default that is 1 with a start; otherwise the search goes on
+        until four independent starts agree on the best value, or its budget is spent.
     method: "baum-welch", the textbook updates; "gradient", quasi-Newton steps; or "auto", a few
         of the first and then the second.
     zeros: a dict from "initial", "transition" or "emission" to a mask of structural zeros.
     frozen: the names of the parts that keep the values of `start`.
     pseudocounts: added to the expected counts: a number, or a dict of numbers or arrays by part.
-    known_states: laid out as the observations, with -1 or NaN where the state is not known.
+    known_states: laid out as the observations, with -1, NaN or None for a step, or a whole
+        sequence, whose states are not known.
     max_iter, tol, relative_tol, parameter_tol: a run ends after so many updates, or when one gains
         less than `tol`, or less than `relative_tol` of the likelihood's size, or moves no
         probability by `parameter_tol`. If none of the three is given, `tol` is 1e-6.

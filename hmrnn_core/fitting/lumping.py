@@ -3,7 +3,6 @@
 Only their total enters the likelihood, and no update changes their proportions.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -49,11 +48,8 @@ class Lumping:
         return whole
 
 
-def find(data: Sequences, k: int, c: int, start: HMM | None, *by_part: Any) -> Lumping | None:
-    """None where it would not pay, or where an option `by_part` may tell unseen symbols apart."""
-    for option in by_part:
-        if option is not None and not (isinstance(option, Mapping) and "emission" not in option):
-            return None
+def find(data: Sequences, k: int, c: int, start: HMM | None) -> Lumping | None:
+    """None where it would not pay. No option may tell the unseen symbols apart."""
     few = None if data._sets else vocabulary.find(k, c, data._batch, data._codes)
     found = few and Lumping(data, few, c, start)
     # Dividing by a subnormal total could overflow.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hmrnn_core import steps
 from hmrnn_core.columns import in_order
 from hmrnn_core.distributions import first_entry
 from hmrnn_core.model import HMM
@@ -13,6 +14,8 @@ from hmrnn_core.results import Array
 from hmrnn_core.values import Labels, as_numbers, check_count
 
 PARTS = ("initial", "transition", "emission")
+MOST_RESTARTS = 10**6
+LARGEST_PSEUDOCOUNT = 1e290  # so that the log prior, a sum over all entries, cannot overflow
 
 
 def check_tolerance(value: Any, name: str) -> float:
@@ -71,11 +74,34 @@ def read_pseudocounts(given: Any, prior: dict[str, Array]) -> None:
         if counts.shape not in ((), shape[-1:], shape):
             raise ValueError(f"{name} has shape {counts.shape}; give a number, a row or {shape}")
         prior[part][...] = counts
-        wrong = ~((prior[part] >= 0) & (prior[part] < np.inf))
+        wrong = ~((prior[part] >= 0) & (prior[part] <= LARGEST_PSEUDOCOUNT))
         if wrong.any():
             raise ValueError(
-                f"{first_entry(name, prior[part], wrong)}; use a finite number, 0 or more"
+                f"{first_entry(name, prior[part], wrong)}; use a number from 0 to "
+                f"{LARGEST_PSEUDOCOUNT}"
             )
+
+
+def bears_on_emissions(option: Any) -> bool:
+    """Whether `zeros` or `pseudocounts`, which are by part or for all parts, cover the emissions."""
+    return "emission" in option if isinstance(option, Mapping) else option is not None
+
+
+def counts_by_symbol(pseudocounts: Any) -> bool:
+    """Whether `pseudocounts` gives each symbol a number of its own."""
+    return isinstance(pseudocounts, Mapping) and np.ndim(pseudocounts.get("emission", 0)) > 0
+
+
+def read_restarts(restarts: Any) -> int | None:
+    if restarts is None:
+        return None
+    count = check_count(restarts, "restarts", 1)
+    if count > MOST_RESTARTS:
+        raise ValueError(
+            f"restarts is {count}, and each is a whole climb; use at most {MOST_RESTARTS}, or "
+            "leave it out"
+        )
+    return count
 
 
 def read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | None]:
@@ -117,3 +143,18 @@ def unite_labels(
             "make a symbol that was never seen one of the column's categories"
         )
     return united
+
+
+def unite_steps(shares: Sequence[steps.Step | None]) -> steps.Step | None:
+    """The step of all of a team's shares of the data, some of which may not show theirs."""
+    known = [(rank, step) for rank, step in enumerate(shares) if step is not None]
+    if not known:
+        return None
+    first_rank, first = known[0]
+    for rank, step in known:
+        if not steps.are_equal(step, first):
+            raise ValueError(
+                f"the step is {steps.show(first)} on rank {first_rank}, but {steps.show(step)} on "
+                f"rank {rank}; read every rank's table with the same step="
+            )
+    return first

@@ -1,5 +1,6 @@
 """Turn the data into what a fit sweeps: known states as symbols, repeats as weights."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from hmrnn_core.masks import SymbolSets
 from hmrnn_core.observations import read_rows
 from hmrnn_core.results import Array
 from hmrnn_core.sequences import Sequences
+from hmrnn_core.values import as_numbers
 
 
 def steps_of(data: Sequences) -> Array:
@@ -30,12 +32,37 @@ def packed(
     return data
 
 
+def _is_blank(entry: Any) -> bool:
+    """Whether it is a single value that means "not known"."""
+    if isinstance(entry, Sized):
+        return False
+    state = as_numbers(entry, "known_states")
+    return bool(np.isnan(state) or state == -1)
+
+
+def _without_blank_sequences(known: Any, data: Sequences) -> Any:
+    """`known`, in which a sequence that is given as just None, NaN or -1 is written out."""
+    listed = isinstance(known, list | tuple) or np.ndim(known) == 1
+    if not listed or len(known) != len(data):
+        return known
+    given = [entry for entry in known if not _is_blank(entry)]
+    if len(given) == len(data) or not all(isinstance(entry, Sized) for entry in given):
+        return known
+    width = data._batch.padded_width
+    padded = bool(given) and all(len(entry) == width for entry in given)
+    return [
+        np.full(width if padded else length, -1) if _is_blank(entry) else entry
+        for entry, length in zip(known, data.lengths, strict=True)
+    ]
+
+
 def _lay_out(known: Any, data: Sequences) -> Sequences:
     """`known` as sequences. Only padding as wide as that of the observations is cut off."""
     if isinstance(known, Sequences):
         if known.labels:
             raise ValueError("it has labels; number the states from 0")
         return known
+    known = _without_blank_sequences(known, data)
     if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
         known = known[:, 0]
     given, batch = read_rows(known, None).batch, data._batch
@@ -48,7 +75,7 @@ def _lay_out(known: Any, data: Sequences) -> Sequences:
     return Sequences(known, data.lengths if padded else None)
 
 
-def _read_states(known: Any, data: Sequences, n_states: int) -> Array:
+def read_states(known: Any, data: Sequences, n_states: int) -> Array:
     """Each step's known state plus 1, or 0."""
     try:
         states = _lay_out(known, data)
@@ -81,9 +108,16 @@ def _read_states(known: Any, data: Sequences, n_states: int) -> Array:
     return codes
 
 
-def with_known_states(data: Sequences, known: Any, n_states: int, n_symbols: int) -> Sequences:
-    """`data` in which a symbol seen in a known state is a set that only this state emits."""
-    states, codes = _read_states(known, data, n_states), steps_of(data).astype(np.int64)
+def with_known_states(
+    data: Sequences, states: Array | None, n_states: int, n_symbols: int
+) -> Sequences:
+    """`data` in which a symbol seen in a known state is a set that only this state emits.
+
+    `states` is from `read_states`, or None if none is known.
+    """
+    if states is None:
+        return data
+    codes = steps_of(data).astype(np.int64)
     labelled = states > 0
     old = data._sets or SymbolSets(n_symbols, 0, *np.zeros((3, 0), np.int64))
     keys, which = np.unique(codes[labelled] * n_states + states[labelled] - 1, return_inverse=True)

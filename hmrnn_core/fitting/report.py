@@ -1,21 +1,49 @@
 """Fits as text."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
-from hmrnn_core.fitting.errors import ESTIMATED, StandardErrors
-from hmrnn_core.fitting.options import PARTS
-from hmrnn_core.model import HMM
+import numpy as np
 
-MOST_SHOWN = 30  # rows or columns
+from hmrnn_core.fitting.census import Tally
+from hmrnn_core.fitting.errors import ESTIMATED, StandardErrors
+from hmrnn_core.model import HMM
+from hmrnn_core.results import Array
+
+MOST_STATES_SHOWN = 30
+MOST_SYMBOLS_SHOWN = 100
+LAST_SYMBOLS_SHOWN = 10  # of those, if some are left out: a stray code is usually among the largest
+WIDTH = 100  # a wider table goes on below
+GAP = "  "
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Columns of text: the first flush left, the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = _widths(rows)
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        GAP.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in rows
+    )
+
+
+def _wrapped_table(rows: Sequence[Sequence[str]]) -> str:
+    """A `table` in as many pieces as it takes to stay within `WIDTH`, each with the first column."""
+    widths = _widths(rows)
+    firsts = [1]
+    used = widths[0]
+    for column in range(1, len(widths)):
+        if used + len(GAP) + widths[column] > WIDTH and column > firsts[-1]:
+            firsts.append(column)
+            used = widths[0]
+        used += len(GAP) + widths[column]
+    return "\n\n".join(
+        table([[row[0], *row[first:stop]] for row in rows])
+        for first, stop in pairwise([*firsts, len(widths)])
     )
 
 
@@ -24,40 +52,67 @@ def _name(label: Any) -> str:
     return text if text.isprintable() and text and text == text.strip() else repr(text)
 
 
-def _part(model: HMM, part: str, errors: StandardErrors | None) -> str:
-    """A part as a table. Emissions are transposed, as there can be many symbols."""
+def _cell(model: HMM, errors: StandardErrors | None, part: str, *at: int) -> str:
+    value = getattr(model, part)[at]
+    text = f"{value:.4f}" if value >= 1e-3 or value == 0 else f"{value:.1e}"
+    if errors is None:
+        return text
+    status = errors.status[part][at]
+    if status == ESTIMATED:
+        return f"{text} ({getattr(errors, part)[at]:{'.4f' if value >= 1e-3 else '.1e'}})"
+    return f"{value:.4f} ({status})"
 
-    def cell(at: tuple[int, ...]) -> str:
-        value = getattr(model, part)[at]
-        text = f"{value:.4f}" if value >= 1e-3 or value == 0 else f"{value:.1e}"
-        if errors is None:
-            return text
-        status = errors.status[part][at]
-        if status == ESTIMATED:
-            return f"{text} ({getattr(errors, part)[at]:{'.4f' if value >= 1e-3 else '.1e'}})"
-        return f"{value:.4f} ({status})"
 
-    states = range(min(model.n_states, MOST_SHOWN))
-    if part == "initial":
-        title, rows = "Initial", [["", *(cell((j,)) for j in states)]]
-    elif part == "transition":
-        title, rows = (
-            "Transition to",
-            [[f"from {i}", *(cell((i, j)) for j in states)] for i in states],
+def _choose_symbols(model: HMM, tally: Tally) -> tuple[Array, list[str]]:
+    """The symbols to show, and notes on those that are left out."""
+    listed = np.union1d(np.flatnonzero(model.emission.any(0)), tally.symbols)
+    if model.labels:
+        listed = np.arange(model.n_symbols)
+    notes = []
+    if listed.size > MOST_SYMBOLS_SHOWN and tally.symbols.size:
+        listed = tally.symbols
+    if listed.size < model.n_symbols:
+        notes.append(f"Symbols not shown, as they never occur: {model.n_symbols - listed.size}.")
+    if listed.size > MOST_SYMBOLS_SHOWN:
+        n_first = MOST_SYMBOLS_SHOWN - LAST_SYMBOLS_SHOWN
+        notes.append(
+            f"Of {listed.size} symbols, only the first {n_first} and the last "
+            f"{LAST_SYMBOLS_SHOWN} are shown."
         )
-    else:
-        names = (model.labels or range(model.n_symbols))[:MOST_SHOWN]
-        title = "Emission by"
-        rows = [[f"of {_name(n)}", *(cell((j, c)) for j in states)] for c, n in enumerate(names)]
-    return table([[title, *(f"state {j}" for j in states)], *rows])
+        listed = np.concatenate([listed[:n_first], listed[-LAST_SYMBOLS_SHOWN:]])
+    return listed, notes
 
 
-def summary(facts: dict[str, str], model: HMM, errors: StandardErrors | None) -> str:
+def summary(facts: dict[str, str], model: HMM, tally: Tally, errors: StandardErrors | None) -> str:
+    """The `facts`, then a table for each part, laid out as its array is, then notes."""
     width = max(map(len, facts))
-    head = "\n".join(f"{name:{width}}  {value}" for name, value in facts.items())
-    notes = ["Standard errors are in brackets.", *errors.notes] if errors else []
-    if max(model.n_states, model.n_symbols) > MOST_SHOWN:
-        notes.append(f"Only the first {MOST_SHOWN} states and symbols are shown.")
-    return "\n\n".join(
-        [head, *(_part(model, part, errors) for part in PARTS), "\n".join(notes)]
-    ).rstrip()
+    head = "\n".join(f"{name:{width}}{GAP}{value}" for name, value in facts.items())
+    states = range(min(model.n_states, MOST_STATES_SHOWN))
+    state_names = [f"state {j}" for j in states]
+    symbols, notes = _choose_symbols(model, tally)
+    counts = dict(zip(tally.symbols.tolist(), tally.counts.tolist(), strict=True))
+    initial = [
+        ["Initial", *state_names],
+        ["", *(_cell(model, errors, "initial", j) for j in states)],
+    ]
+    transition = [
+        ["Transition to", *state_names],
+        *(
+            [f"from {i}", *(_cell(model, errors, "transition", i, j) for j in states)]
+            for i in states
+        ),
+    ]
+    emission = [
+        ["Emission of", *(_name(model.labels[c] if model.labels else c) for c in symbols)],
+        *(
+            [state_names[i], *(_cell(model, errors, "emission", i, c) for c in symbols)]
+            for i in states
+        ),
+        ["times seen", *(f"{counts.get(c, 0):.12g}" for c in symbols.tolist())],
+    ]
+    if model.n_states > MOST_STATES_SHOWN:
+        notes.append(f"Only the first {MOST_STATES_SHOWN} states are shown.")
+    if errors:
+        notes = ["Standard errors are in brackets.", *errors.notes, *notes]
+    tables = map(_wrapped_table, (initial, transition, emission))
+    return "\n\n".join([head, *tables, "\n".join(notes)]).rstrip()

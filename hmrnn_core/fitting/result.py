@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from hmrnn_core import steps
 from hmrnn_core.fitting import report
+from hmrnn_core.fitting.census import Tally
 from hmrnn_core.fitting.errors import StandardErrors, standard_errors
 from hmrnn_core.fitting.problem import Problem
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 
@@ -20,9 +22,11 @@ class Fit:
     converged: bool  # false if that run's iterations ran out
     method: str
     restarts: Array  # where each run ended or was dropped: log-likelihood plus any log prior
-    n_best: int  # runs that came within 0.01 of the best
+    n_best: int  # independent starts that came within 0.01 of the best, or bred a run that did
+    n_independent: int  # starts that were not bred from another run
     n_passes: int  # over the data, by all runs
     n_observations: float  # BIC's n: the steps that are not missing, weighted
+    _tally: Tally = field(repr=False)
     _unit: float = field(repr=False)  # see `Census.unit`
     _problem: Problem = field(repr=False)
 
@@ -50,7 +54,7 @@ class Fit:
         log_n = math.log(self.n_observations) if self.n_observations else math.nan
         return log_n * self.n_parameters - 2 * self.log_likelihood
 
-    @cached_property
+    @lazy_property
     def _errors(self) -> StandardErrors:
         return standard_errors(self._problem, self.model, self.converged, self._unit)
 
@@ -58,24 +62,49 @@ class Fit:
         """Those of the probabilities, from the exact Hessian. It takes a sweep for each."""
         return self._errors
 
-    def summary(self, *, standard_errors: bool = True) -> str:
-        """The fit and its estimates, as text to print."""
+    def _describe_data(self) -> dict[str, str]:
+        tally = self._tally
+        facts = {
+            "Sequences": str(tally.n_sequences),
+            "Steps": f"{self.n_observations:.12g} observed, {tally.n_missing:.12g} missing",
+        }
+        if tally.total_weight != tally.n_sequences:
+            facts["Sequences"] += f", of total weight {tally.total_weight:.12g}"
+            facts["Steps"] += ", weighted"
+        if self.model.step is not None:
+            facts["Time step"] = steps.show(self.model.step)
+        return facts
+
+    def _describe_search(self) -> dict[str, str]:
         ending = "converged" if self.converged else "NOT converged"
         facts = {
+            "Method": f"{self.method}, {ending} after {self.n_iter} updates",
+            "Starts": f"{self.n_best} of {self.n_independent} reached the best value",
+        }
+        if n_bred := self.restarts.size - self.n_independent:
+            facts["Bred runs"] = f"{n_bred}, counted with the independent start that each came from"
+        if self.n_best == 1 < self.n_independent:
+            facts["NOT confirmed"] = "a higher maximum may exist; try more restarts"
+        return facts
+
+    def summary(self, *, standard_errors: bool = True) -> str:
+        """The data, the fit and its estimates, as text to print."""
+        facts = {
+            **self._describe_data(),
             "States, symbols": f"{self.model.n_states}, {self.model.n_symbols}",
             "Log-likelihood": f"{self.log_likelihood:.4f}",
             "Free parameters": str(self.n_parameters),
             "AIC": f"{self.aic:.2f}",
             "BIC": f"{self.bic:.2f}, with n = {self.n_observations:.12g} observed steps",
-            "Method": f"{self.method}, {ending} after {self.n_iter} updates",
-            "Starts": f"{self.n_best} of {self.restarts.size} reached the best value",
+            **self._describe_search(),
         }
-        return report.summary(facts, self.model, self._errors if standard_errors else None)
+        errors = self._errors if standard_errors else None
+        return report.summary(facts, self.model, self._tally, errors)
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"
-        starts = f"; {self.n_best} of {self.restarts.size} starts reached it"
+        starts = f"; {self.n_best} of {self.n_independent} independent starts reached it"
         return (
             f"<Fit: log-likelihood {self.log_likelihood:.4f}, {ending} after {self.n_iter} updates"
-            f"{starts * (self.restarts.size > 1)}>"
+            f"{starts * (self.n_independent > 1)}>"
         )

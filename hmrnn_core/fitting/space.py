@@ -1,12 +1,12 @@
 """The models that a fit may choose from, each as one flat vector: initial, transition, emission."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hmrnn_core.fitting.options import PARTS, read_pseudocounts, read_zeros
+from hmrnn_core.fitting.options import PARTS, counts_by_symbol, read_pseudocounts, read_zeros
 from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
 
 
@@ -38,6 +38,7 @@ class Space:
         if pseudocounts is not None:
             read_pseudocounts(pseudocounts, self.named(self.prior))
             self.prior *= self.free
+        self._prior_is_by_symbol = counts_by_symbol(pseudocounts)
 
     def _freeze(self) -> None:
         if self.start is None:
@@ -50,11 +51,15 @@ class Space:
         self._fixed_values = (self.start * ~self.zeros)[self._fixed]
 
     def rule_out(self, unseen: Array) -> None:
-        """Make structural zeros of symbols that are only gaps in the data's numbering."""
+        """Make structural zeros of symbols that are only gaps in the data's numbering.
+
+        A pseudo-count of its own makes a symbol more than a gap; one number for all does not.
+        """
         zeros, free, prior = (self.parts(flat)[2] for flat in (self.zeros, self.free, self.prior))
-        gaps = unseen & (prior == 0)
+        gaps = unseen & ((prior == 0) | (not self._prior_is_by_symbol))
         gaps &= ~(gaps | zeros).all(1, keepdims=True)
-        zeros[gaps], free[gaps] = True, 0
+        zeros[gaps] = True
+        free[gaps] = prior[gaps] = 0
 
     def parts(self, flat: Array) -> tuple[Array, Array, Array]:
         """Views of the three parts, along the last axis."""
@@ -82,7 +87,7 @@ class Space:
             models[..., self._fixed] = self._fixed_values
         return models
 
-    @cached_property
+    @lazy_property
     def first(self) -> Array:
         """The start, confined."""
         assert self.start is not None
@@ -95,6 +100,10 @@ class Space:
     def count_free(self) -> int:
         """Parameters that the fit estimates: in each row that it may change, all but one."""
         return int(np.maximum(np.add.reduceat(self.free, self.row_starts) - 1, 0).sum())
+
+    def estimates_transitions(self) -> bool:
+        """Whether any state has a choice of moves that the fit may change."""
+        return bool((self.parts(self.free)[1].sum(1) > 1).any())
 
     def is_symmetric(self) -> bool:
         """Whether nothing tells one state from another, so that their order is arbitrary."""

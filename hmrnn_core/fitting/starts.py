@@ -5,8 +5,11 @@ import warnings
 import numpy as np
 
 from hmrnn_core.batch import check_fits
+from hmrnn_core.fitting.breeding import Breeder
 from hmrnn_core.fitting.census import Census
+from hmrnn_core.fitting.pattern import Pattern
 from hmrnn_core.fitting.space import Space
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
 from hmrnn_core.values import check_count
@@ -53,8 +56,14 @@ class Starts:
     """Draws models of a space, with every entry that is not a structural zero well above 0."""
 
     def __init__(self, space: Space, census: Census, rng: np.random.Generator) -> None:
-        self._space, self._census, self._rng = space, census, rng
-        self._shares = (census.symbols + 0.5) / (census.symbols + 0.5).sum()
+        self._space = space
+        self._census = census
+        self._rng = rng
+        self._shares = census.shares
+
+    @lazy_property
+    def _pattern(self) -> Pattern:
+        return Pattern(self._space)
 
     def _noise(self, *shape: int) -> Array:
         return self._rng.standard_exponential(shape) + 0.02
@@ -108,43 +117,6 @@ class Starts:
         emission[drawn] = self._from_data(dwells[drawn])
         return self._space.confine(models)
 
-    def _split(self, models: Array) -> None:
-        """Give up a state to split another: often two states do one job, and one does two."""
-        k, n = self._space.n_states, len(models)
-        each = np.arange(n)
-        pairs = self._rng.permutation(k * (k - 1))[each % (k * (k - 1))]
-        lost = pairs // (k - 1)
-        split = (lost + 1 + pairs % (k - 1)) % k
-        initial, transition, emission = self._space.parts(models)
-        stays = transition[each, split, split]
-        for part in (initial, transition, transition.mT, emission):
-            part[each, lost] = part[each, split]
-        for one, other in ((lost, split), (split, lost)):
-            transition[each, one, other] = np.minimum(stays, 1 - stays) * self._noise(n) / 2
-        jolt = self._rng.normal(size=(n, self._space.n_symbols)) * self._rng.uniform(0.1, 1, (n, 1))
-        emission[each, lost] *= np.exp(jolt)
-        emission[each, split] *= np.exp(-jolt)
-
-    def _reassign(self, models: Array) -> None:
-        """Hand a symbol or two to other states: each way to share them out can be a maximum."""
-        k, emission = self._space.n_states, self._space.parts(models)[2]
-        odds = np.sqrt(self._shares) / np.sqrt(self._shares).sum()
-        for each in (np.arange(len(models)), np.arange(0, len(models), 2)):
-            symbols = self._rng.choice(odds.size, each.size, p=odds)
-            givers = emission[each, :, symbols].argmax(1)
-            takers = (givers + self._rng.integers(1, k, each.size)) % k
-            both, swapped = np.array([givers, takers]), np.array([takers, givers])
-            emission[each, both, symbols] = emission[each, swapped, symbols]
-
-    def offspring(self, parent: Array, n: int) -> Array:
-        """`n` variations on `parent`, each of which makes a leap that climbing cannot."""
-        k, models = self._space.n_states, np.tile(parent, (n, 1))
-        n_split = n // 2 if k > 2 else 0
-        self._split(models[:n_split])
-        self._reassign(models[n_split:])
-        initial, transition, emission = self._space.parts(models)
-        # Entries near 0 would take long to grow again.
-        initial += 0.1 / k
-        transition += (0.1 / k * (1 - transition.max(-1, keepdims=True))).clip(1e-9)
-        emission += 0.03 * self._shares * np.maximum(emission.sum(-1, keepdims=True), 1e-3)
-        return self._space.confine(models)
+    def breeder(self, parent: Array) -> Breeder:
+        """What draws variations on `parent`."""
+        return Breeder(parent, self._space, self._pattern, self._census, self._rng)

@@ -1,15 +1,14 @@
 """A fit's arguments, checked and made ready. `fit.py` says what they mean."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.batch import check_fits
-from hmrnn_core.fitting import lumping
+from hmrnn_core.fitting import lumping, misreadings, options
 from hmrnn_core.fitting.census import Census
-from hmrnn_core.fitting.options import check_tolerance, read_frozen, read_sizes, unite_labels
-from hmrnn_core.fitting.preparation import with_known_states
+from hmrnn_core.fitting.preparation import read_states, with_known_states
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.race import Race, count_vectors
 from hmrnn_core.fitting.space import Space
@@ -18,13 +17,34 @@ from hmrnn_core.fitting.team import Team
 from hmrnn_core.kernels.fitting.runs import RULES
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
-from hmrnn_core.sequences import as_sequences
-from hmrnn_core.values import check_count
+from hmrnn_core.sequences import Sequences, as_sequences
+from hmrnn_core.steps import Step
+from hmrnn_core.values import Labels, check_count
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.
 PLAIN_UPDATES = {"auto": 2, "gradient": 0, "baum-welch": 0}
 DEFAULT_TOL = 1e-6
 MEMORY_BYTES = 2**29  # what a wave of runs aims to stay within
+MOST_IN_A_WAVE = 2**14  # however small the model, each run has a record and a history
+
+
+class _Share(NamedTuple):
+    """What each member of a team tells the others of its data."""
+
+    labels: Labels | None
+    n_symbols: int
+    step: Step | None
+    has_known_states: bool
+    has_masks: bool
+    has_lengths: bool  # whether the caller said where sequences end
+
+
+def _are_unseen_symbols_alike(zeros: Any, pseudocounts: Any, numbered: bool) -> bool:
+    """Whether the options leave a search free to take them as one symbol."""
+    if options.bears_on_emissions(zeros) or options.counts_by_symbol(pseudocounts):
+        return False
+    # One pseudo-count for all symbols skips gaps in a numbering, but would go to a lump only once.
+    return numbered or not options.bears_on_emissions(pseudocounts)
 
 
 class Task:
@@ -51,56 +71,83 @@ class Task:
         lengths: Any = None,
         device: Any = "cpu",
     ) -> None:
+        plain_list = not isinstance(data, Sequences)
         with team.together():
-            k, n_symbols = read_sizes(n_states, n_symbols, start)
-            self.restarts = None if restarts is None else check_count(restarts, "restarts", 1)
+            k, n_symbols = options.read_sizes(n_states, n_symbols, start)
+            self.restarts = options.read_restarts(restarts)
             self._max_iter = min(check_count(max_iter, "max_iter", 0), 2**62)
             given = {"tol": tol, "relative_tol": relative_tol, "parameter_tol": parameter_tol}
-            self._tols = [check_tolerance(value, name) for name, value in given.items()]
+            self._tols = [options.check_tolerance(value, name) for name, value in given.items()]
             data = as_sequences(data, lengths) if start is None else start._read(data, lengths)
             rng = np.random.default_rng(seed)
         self.start: HMM | None = start
-        labels, sizes, known, masked = zip(
-            *team.gather((data.labels, data.n_symbols, known_states is not None, bool(data._sets))),
-            strict=True,
+        own = _Share(
+            labels=data.labels,
+            n_symbols=data.n_symbols,
+            step=data.step if start is None or start.step is None else start.step,
+            has_known_states=known_states is not None,
+            has_masks=bool(data._sets),
+            has_lengths=lengths is not None,
         )
-        numbered = n_symbols is None and not any(labels) and not any(masked)
-        self.knows_states = any(known)
+        shares: list[_Share] = team.gather(own)
+        labels = [share.labels for share in shares]
+        sizes = [share.n_symbols for share in shares]
+        self.step = options.unite_steps([share.step for share in shares])
+        self.knows_states = any(share.has_known_states for share in shares)
+        # Only the numbers that occur say what the symbols are.
+        numbered = n_symbols is None and not any(each.labels or each.has_masks for each in shares)
         with team.together():
-            self.labels = start.labels if start else unite_labels(labels, sizes, n_symbols)
+            if numbered:
+                misreadings.refuse_stray_code(data)
+            self.labels = start.labels if start else options.unite_labels(labels, sizes, n_symbols)
             n_symbols = n_symbols or (len(self.labels) if self.labels else max(1, *sizes))
             if self.labels and not start:
                 data = Alphabet(self.labels, n_symbols).read(data, None)
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
             data._check_symbols(n_symbols)
-            limits = zeros, read_frozen(frozen), pseudocounts
+            limits = zeros, options.read_frozen(frozen), pseudocounts
             self.space = Space(k, n_symbols, start and start._arrays, *limits)
-            swept = data
-            if known_states is not None:
-                swept = with_known_states(data, known_states, k, n_symbols)
+            states = None if known_states is None else read_states(known_states, data, k)
+            swept = with_known_states(data, states, k, n_symbols)
             self.whole = self.problem = Problem(self.space, swept, device, team)
         self.lumping = None
-        if team.size == 1 and known_states is None:
-            self.lumping = lumping.find(data, k, n_symbols, start, zeros, pseudocounts)
+        if team.size == 1 and _are_unseen_symbols_alike(zeros, pseudocounts, numbered):
+            self.lumping = lumping.find(data, k, n_symbols, start)
         if self.lumping:
-            data, n_symbols = self.lumping.data, self.lumping.data.n_symbols
+            data = self.lumping.data
+            n_symbols = data.n_symbols
             self.space = Space(k, n_symbols, self.lumping.start, *limits)
-            self.problem = Problem(self.space, data, device, team)
+            swept = with_known_states(data, states, k, n_symbols)
+            self.problem = Problem(self.space, swept, device, team)
         team.agree(self._settings() | {"a tolerance": [x is None for x in given.values()]})
         self.census = Census(data, n_symbols, team)
-        if numbered and (unseen := self.census.symbols == 0).any():
-            self.space.rule_out(unseen)
-            if self.lumping:
-                self.whole.space.rule_out(self.lumping.mark_unseen(unseen))
-        informed = start is not None or any(known)
+        if numbered:
+            self._rule_out_gaps()
+        informed = start is not None or self.knows_states
         if not (self.census.n_observations or (informed and self.census.n_steps)):
             raise ValueError(
                 "there is nothing to fit: every sequence is empty, missing or of weight 0"
             )
+        as_meant = start is not None or any(share.has_lengths for share in shares)
+        if self.census.longest == 1 and self.space.estimates_transitions() and not as_meant:
+            column = plain_list and len(data) > 1 and data.lengths.all()
+            raise ValueError(misreadings.explain_lack_of_transitions(len(data) if column else None))
         if tol is None and relative_tol is None and parameter_tol is None:
             self._tols[0] = DEFAULT_TOL * self.census.unit
         self.starts = Starts(self.space, self.census, rng)
+
+    def _rule_out_gaps(self) -> None:
+        unseen = self.census.symbols == 0
+        if unseen.any():
+            self.space.rule_out(unseen)
+            if self.lumping:
+                self.whole.space.rule_out(self.lumping.mark_unseen(unseen))
+
+    @property
+    def symbols(self) -> Array:
+        """The user's number for each symbol of `space`; 0 for a lump of unseen ones."""
+        return np.append(self.lumping.used, 0) if self.lumping else np.arange(self.space.n_symbols)
 
     def _settings(self) -> dict[str, Any]:
         """What the members of a team must have in common."""
@@ -133,7 +180,8 @@ class Task:
         """How many of `n_runs` fit in one wave, and how many vectors each of them then keeps."""
         size = self.space.size
         n_vectors = MEMORY_BYTES // (8 * size)
-        n_runs = max(min(n_runs, n_vectors // (4 + count_vectors(method, size, 0))), 1)
+        affordable = n_vectors // (4 + count_vectors(method, size, 0))
+        n_runs = max(min(n_runs, affordable, MOST_IN_A_WAVE), 1)
         return n_runs, count_vectors(method, size, n_vectors // n_runs)
 
     def first_starts(self, n: int) -> Array:
