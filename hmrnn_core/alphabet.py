@@ -1,4 +1,4 @@
-"""Match data to a model's symbols, by name where they have names."""
+"""Match data to a model: its symbols, by name where they have names, and its step."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from hmrnn_core import steps
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.sequences import Sequences, as_sequences
-from hmrnn_core.values import Label, Labels, read_labels
+from hmrnn_core.values import Label, Labels, abridged, read_labels, symbols_by_name
 
 
 def _is_another_number(label: Label, symbol: int) -> bool:
@@ -16,35 +16,6 @@ def _is_another_number(label: Label, symbol: int) -> bool:
     if isinstance(label, str):
         return bool(re.fullmatch(r"\s*[+-]?\d+(\.0*)?\s*", label)) and float(label) != symbol
     return label != symbol
-
-
-def _abridged(labels: Labels) -> str:
-    return ", ".join(map(repr, labels[:8])) + (", ..." if len(labels) > 8 else "")
-
-
-def _number_names(names: Any, symbols: dict[Any, int]) -> Any:
-    """Nested `names` in the same form, numbered as they are met. `symbols` collects the numbers."""
-    if isinstance(names, list | tuple):
-        return [_number_names(name, symbols) for name in names]
-    if getattr(names, "ndim", 0) or hasattr(names, "to_list"):
-        items = names.tolist() if isinstance(names, np.ndarray) else names.to_list()
-        numbered = _number_names(items, symbols)
-        return np.array(numbered) if getattr(names, "ndim", 1) > 1 else numbered
-    if names is None or type(names).__name__ == "NAType" or names != names or names == -1:
-        return -1
-    return symbols.setdefault(names, len(symbols))
-
-
-def _holds_text(observations: Any) -> bool:
-    """Whether nested lists, arrays or series hold a string."""
-    if not isinstance(observations, list | tuple):
-        if hasattr(observations, "columns") or not hasattr(observations, "__array__"):
-            return False
-        array = np.asarray(observations)
-        if array.dtype != object or not array.ndim:
-            return array.dtype.kind in "UT"
-        observations = array.flat
-    return any(isinstance(item, str) or _holds_text(item) for item in observations)
 
 
 class Alphabet:
@@ -60,7 +31,7 @@ class Alphabet:
                 f"labels has {len(self.labels)} entries; give one for each of the {n_symbols} "
                 "columns of emission"
             )
-        self._symbols = {label: symbol for symbol, label in enumerate(self.labels or ())}
+        self._symbols = symbols_by_name(self.labels or ())
         # If so, a number in the data could be either a label or a symbol.
         self._numeric = any(_is_another_number(*entry) for entry in self._symbols.items())
 
@@ -88,7 +59,7 @@ class Alphabet:
             sequences = data if packed else as_sequences(data, lengths)
             if sequences._labels and sequences._labels != tuple(range(len(sequences._labels))):
                 raise ValueError(
-                    f"the data has the labels {_abridged(sequences._labels)}, but the model has "
+                    f"the data has the labels {abridged(sequences._labels)}, but the model has "
                     "none to match them to; give the model labels=, in the order of its symbols"
                 )
             return sequences
@@ -96,9 +67,9 @@ class Alphabet:
         if sequences._labels is None:
             if not self._numeric or sequences._sets or not sequences._n_symbols:
                 return sequences
-            if sequences._table is None or -1 in self._symbols:
+            if sequences._table is None:
                 raise ValueError(
-                    f"the observations could be the model's labels ({_abridged(labels)}) or its "
+                    f"the observations could be the model's labels ({abridged(labels)}) or its "
                     "symbols 0, 1, 2...; pass labels in a table's categorical column, or symbols "
                     "as Sequences(symbols, labels=model.labels)"
                 )
@@ -109,13 +80,10 @@ class Alphabet:
         return sequences._recodings[labels]
 
     def _pack(self, data: Any, lengths: Any) -> Sequences:
-        try:
+        """Text is read against the model's labels, which settle how it is spelt."""
+        if isinstance(data, Sequences):
             return as_sequences(data, lengths)
-        except TypeError:
-            if not _holds_text(data):
-                raise
-        symbols: dict[Any, int] = {}
-        return Sequences(_number_names(data, symbols), lengths, labels=list(symbols))
+        return Sequences._of_names_or_numbers(data, lengths, self.labels)
 
     def _recode(self, data: Sequences, labels: Labels) -> Sequences:
         """Only labels that occur need be known. A table's whole numbers are their own labels."""
@@ -128,6 +96,6 @@ class Alphabet:
             at = int(np.argmin(codes))
             raise ValueError(
                 f"observations has {names[which[at] - 1]!r} at {data._place(at)}, which is not "
-                f"among the model's labels ({_abridged(labels)}); correct it, or make it missing"
+                f"among the model's labels ({abridged(labels)}); correct it, or make it missing"
             )
         return data._recoded(codes, labels)

@@ -106,12 +106,16 @@ class Weights:
         self.shares = np.divide(weights, self.scale, dtype=np.float64)
 
 
-def check_fits(n_bytes: int, what: str) -> None:
+def check_fits(
+    n_bytes: int,
+    what: str,
+    mend: str = "pass the sequences a part at a time, or as a list if they are mostly padding",
+) -> None:
     """Refuse what the machine cannot hold, which would otherwise get the process killed later."""
     if n_bytes > 2**30 and hasattr(os, "sysconf"):
         installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         if n_bytes > installed:
             raise MemoryError(
                 f"{what} needs {n_bytes / 1e9:.1f} GB, and this machine has {installed / 1e9:.1f} "
-                "GB; pass the sequences a part at a time, or as a list if they are mostly padding"
+                f"GB; {mend}"
             )

@@ -1,30 +1,18 @@
-"""A table's columns as arrays. A column is a narwhals series, whatever library holds it."""
+"""A table's columns as arrays, whatever library holds them."""
 
 import datetime as dt
 from collections.abc import Hashable
-from decimal import Decimal
-from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from hmrnn_core.kernels.packing import LARGEST_SYMBOL
+from hmrnn_core import spelling
+from hmrnn_core.entries import Entries, holds_numbers
+from hmrnn_core.grid import Times
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
-from hmrnn_core.values import Labels, read_labels
 
-
-def _kind(column: Any) -> str:
-    return type(column.dtype).__name__
-
-
-def _is_native(column: Any) -> bool:
-    """Whether NumPy has a dtype for it."""
-    kind = _kind(column)
-    return kind.startswith(("Int", "UInt", "Float", "Date", "Duration")) and "128" not in kind
-
-
-def _is_number(item: Any) -> bool:
-    return isinstance(item, Real | Decimal) and not isinstance(item, bool)
+_PERIOD_STEPS = {"M": "month", "Q": "quarter", "Y": "year", "A": "year"}
 
 
 def in_order(items: Any) -> list[Any]:
@@ -34,92 +22,173 @@ def in_order(items: Any) -> list[Any]:
         return sorted(items, key=lambda item: (type(item).__name__, repr(item)))
 
 
-def _factorize(column: Any) -> tuple[list[Any], Array]:
-    """The distinct entries, sorted or as the column's type declares them; and each row's place
-    among them, -1 for a null."""
-    native = column.to_native()
-    if str(getattr(native, "dtype", "")) == "category":  # narwhals would make its categories text
-        return native.cat.categories.tolist(), native.cat.codes.to_numpy().astype(np.int64)
-    present = ~column.is_null().to_numpy()
-    items = (column if present.all() else column.drop_nulls()).to_list()
-    if items and not isinstance(items[0], Hashable):
-        raise TypeError(f"the column {column.name!r} holds {items[0]!r}; convert it to text")
-    # A polars Categorical declares nothing: its categories are all that the process has met.
-    distinct = list(column.dtype.categories) if _kind(column) == "Enum" else in_order(set(items))
-    places = np.full(len(column), -1)
-    index = {item: place for place, item in enumerate(distinct)}
-    places[present] = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
-    return distinct, places
+def _is_period(item: Any) -> bool:
+    return type(item).__name__ == "Period"  # pandas'
 
 
-def require_filled(column: Any, role: str) -> None:
-    """Raise at the first null, NaN or infinity."""
-    empty = column.is_null().to_numpy()
-    if column.dtype.is_float() and not empty.any():
-        empty = ~np.isfinite(column.to_numpy())
-    if empty.any():
-        row = int(np.argmax(empty))
-        raise ValueError(
-            f"the {role} column {column.name!r} has {column[row]} at row {row}; fill it in, or "
-            "drop the row"
+def _read_dates(dates: list[dt.date]) -> Times:
+    local = [day.replace(tzinfo=None) if isinstance(day, dt.datetime) else day for day in dates]
+    offsets = [day.utcoffset() if isinstance(day, dt.datetime) else None for day in dates]
+    by_clock = np.array(local, "datetime64[us]")
+    ahead = np.array([offset or 0 for offset in offsets], "timedelta64[us]")
+    return Times(by_clock - ahead, by_clock)
+
+
+class Column:
+    """A narwhals series that plays a `role`. Its entry i is in row `rows[i]` of the table.
+
+    If it was taken from a `whole` column, that one's blanks may explain why it holds text.
+    """
+
+    def __init__(self, series: Any, role: str, rows: Array, whole: "Column | None" = None) -> None:
+        self._series = series
+        self._whole = whole
+        self.role = role
+        self.rows = rows
+        self.name = series.name
+        self.title = f"the {role} column {self.name!r}"
+
+    def __getitem__(self, at: int) -> Any:
+        return self._series[int(at)]
+
+    def take(self, rows: Array) -> "Column":
+        """Some `rows` of a whole column."""
+        return Column(self._series[rows], self.role, rows, self)
+
+    def describe(self, at: int) -> str:
+        return f"{self.title} has {spelling.quote(self[at])} at row {self.rows[at]}"
+
+    @property
+    def _kind(self) -> str:
+        return type(self._series.dtype).__name__
+
+    @lazy_property
+    def _nulls(self) -> Array:
+        nulls: Array = self._series.is_null().to_numpy()
+        if self._series.dtype.is_float():
+            return nulls | np.isnan(self._series.to_numpy())
+        return nulls
+
+    @lazy_property
+    def array(self) -> Array | None:
+        """The entries that are not null, if NumPy has a dtype for them. Zoned times are in UTC."""
+        kind = self._kind
+        if not kind.startswith(("Int", "UInt", "Float", "Date", "Duration")) or "128" in kind:
+            return None
+        array = np.asarray(self._present().to_numpy())
+        return None if array.dtype == object else array
+
+    def _present(self) -> Any:
+        return self._series[np.flatnonzero(~self._nulls)] if self._nulls.any() else self._series
+
+    def _factorize(self) -> tuple[list[Any], Array]:
+        if self._whole is not None:
+            return self._whole.entries.distinct, self._whole.entries.places[self.rows]
+        native = self._series.to_native()
+        if str(getattr(native, "dtype", "")) == "category":  # narwhals would make them text
+            return native.cat.categories.tolist(), native.cat.codes.to_numpy().astype(np.int64)
+        places = np.full(self.rows.size, -1)
+        if self.array is not None and self.array.dtype.kind in "iuf":
+            numbers, places[~self._nulls] = np.unique(self.array, return_inverse=True)
+            return numbers.tolist(), places
+        items = self._present().to_list()
+        if items and not isinstance(items[0], Hashable):
+            raise TypeError(f"{self.title} holds {items[0]!r}; convert it to text")
+        # A polars Categorical's categories are all that the process has met, so they do not count.
+        ordered = self._kind == "Enum"
+        distinct = list(self._series.dtype.categories) if ordered else in_order(set(items))
+        index = {item: place for place, item in enumerate(distinct)}
+        places[~self._nulls] = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+        return distinct, places
+
+    @property
+    def is_categorical(self) -> bool:
+        return self._kind in ("Categorical", "Enum")
+
+    @lazy_property
+    def entries(self) -> Entries:
+        """The distinct ones are sorted, or in the order that the column's type declares."""
+        distinct, places = self._factorize()
+        rows = self.rows
+        return Entries(
+            distinct,
+            places,
+            self.is_categorical,
+            self.title,
+            lambda at: f"row {rows[at]}",
+            "make the column categorical",
         )
 
+    @lazy_property
+    def empty(self) -> Array:
+        """Which entries are null or blank."""
+        if self.array is not None:
+            return self._nulls
+        return self.entries.spread(map(spelling.is_blank, self.entries.distinct), True)
 
-def read_ids(column: Any) -> tuple[Array, Array]:
-    """The sorted ids, and each row's place among them."""
-    require_filled(column, "id")
-    if _is_native(column):
-        return np.unique(column.to_numpy(), return_inverse=True)
-    distinct, places = _factorize(column)
-    used = np.bincount(places, minlength=len(distinct)) > 0
-    return np.fromiter(distinct, object, len(distinct))[used], (used.cumsum() - 1)[places]
+    def require_filled(self) -> None:
+        """Raise at the first null, blank or infinity."""
+        wrong = self.empty
+        if not wrong.any() and self.array is not None and self.array.dtype.kind == "f":
+            wrong = np.isinf(self.array)
+        if wrong.any():
+            raise ValueError(
+                f"{self.describe(int(np.argmax(wrong)))}; fill it in, or drop the row if it holds "
+                "a note or totals"
+            )
 
+    def read_numbers(self) -> Array:
+        self.require_filled()
+        if self.array is not None:
+            return self.array
+        present = self.entries.occurring()
+        if not holds_numbers(present.distinct, self.entries.distinct):
+            self._refuse_text()
+        numbers = [spelling.as_number(item) for item in present.distinct]
+        whole = all(isinstance(number, int) for number in numbers)
+        return np.array(numbers, np.int64 if whole else np.float64)[present.places]
 
-def read_quantities(column: Any, role: str, by_wall_clock: bool = False) -> Array:
-    """Numbers, datetime64 or timedelta64. Zoned times are in UTC, unless `by_wall_clock`."""
-    require_filled(column, role)
-    if by_wall_clock and getattr(column.dtype, "time_zone", None):
-        column = column.dt.replace_time_zone(None)
-    if _is_native(column) and (values := np.asarray(column.to_numpy())).dtype != object:
-        return values
-    distinct, places = _factorize(column)
-    if all(map(_is_number, distinct)):
-        whole = all(isinstance(item, int) for item in distinct)
-        return np.array(distinct, np.int64 if whole else np.float64)[places]
-    for kind, dtype in ((dt.date, "datetime64[us]"), (dt.timedelta, "timedelta64[us]")):
-        if all(isinstance(item, kind) for item in distinct):
-            return np.array(distinct, dtype)[places]
-    row = int(np.argmin(np.array([_is_number(item) for item in distinct])[places]))
-    raise TypeError(
-        f"the {role} column {column.name!r} has {column[row]!r} at row {row}; convert it to "
-        + ("numbers, dates or durations" if role == "time" else "numbers")
-    )
+    def read_times(self) -> Times:
+        """Numbers, datetime64 or timedelta64. A period is read as its start."""
+        self.require_filled()
+        if self.array is not None and getattr(self._series.dtype, "time_zone", None):
+            return Times(self.array, self._series.dt.replace_time_zone(None).to_numpy())
+        if self.array is None and self.rows.size:
+            present = self.entries.occurring()
+            distinct = [item.start_time if _is_period(item) else item for item in present.distinct]
+            if all(isinstance(item, dt.date) for item in distinct):
+                return _read_dates(distinct).take(present.places)
+            if all(isinstance(item, dt.timedelta) for item in distinct):
+                durations = np.array(distinct, "timedelta64[us]")[present.places]
+                return Times(durations, durations)
+        values = self.read_numbers()
+        return Times(values, values)
 
+    def calendar_unit(self) -> str | None:
+        """The step that a column of monthly, quarterly or yearly periods implies."""
+        if self.rows.size and _is_period(self[0]):
+            return _PERIOD_STEPS.get(self[0].freqstr.partition("-")[0])
+        return None
 
-def _as_symbols(values: Array, name: Any) -> Array:
-    symbols = np.where(np.isnan(values), -1, values)
-    wrong = (symbols < -1) | (symbols > LARGEST_SYMBOL) | (symbols != np.floor(symbols))
-    if wrong.any():
-        row = np.argmax(wrong)
-        raise ValueError(
-            f"the value column {name!r} has {values[row]:.15g} at row {row}; use whole numbers "
-            "from 0 up, with -1 or null if missing, or make the column categorical or text"
-        )
-    return symbols.astype(np.int32)
-
-
-def read_values(column: Any) -> tuple[Array, Labels | None]:
-    """Each row's symbol, -1 if it is missing; and the labels, unless it holds plain numbers."""
-    if column.dtype.is_numeric() and _is_native(column):
-        return _as_symbols(column.to_numpy().astype(np.float64), column.name), None
-    distinct, places = _factorize(column)
-    if not distinct:
-        return places, None
-    if _kind(column) not in ("Categorical", "Enum"):
-        if all(isinstance(item, bool | np.bool_) for item in distinct):
-            return np.array([*distinct, -1], np.int32)[places], (False, True)
-        if all(map(_is_number, distinct)):
-            return _as_symbols(np.array([*distinct, -1], np.float64)[places], column.name), None
-    # What a model's file cannot keep, such as the intervals of pandas.cut, goes by its text.
-    plain = (item.item() if isinstance(item, np.generic) else item for item in distinct)
-    return places, read_labels(x if type(x) in (bool, int, float) else str(x) for x in plain)
+    def _refuse_text(self) -> NoReturn:
+        """Name the entry that most likely kept the column from being read as numbers or dates."""
+        entries = self.entries.occurring()
+        wanted = "numbers, dates or durations" if self.role == "time" else "numbers"
+        comma = entries.find(spelling.is_number_with_comma)
+        wordy = entries.find(lambda item: spelling.as_number(item) is None)
+        if comma is not None:
+            place = comma
+            mend = "read the file with its decimal and thousands marks, so that it holds numbers"
+        elif wordy is None:
+            place = entries.find(lambda item: isinstance(item, str))
+            mend = "convert it from text to numbers"
+        elif any(spelling.as_number(item) is not None for item in entries.distinct):
+            place = wordy
+            mend = "correct that, or drop the row if it holds units or a note, and convert the "
+            mend += "column to numbers"
+        else:
+            place = wordy
+            mend = f"convert it to {wanted}"
+            if self.role == "time":
+                mend += ", giving the format of any dates so that days and months are not swapped"
+        raise TypeError(f"{self.title} has {entries.first(place or 0)}; {mend}")

@@ -130,9 +130,10 @@ def log_next(
 
 def forecast(given: Parameters, data: Sequences, start: Array | None, n_steps: int) -> Forecast:
     dtype, k, n_symbols, *_ = given.model
-    check_fits(12 * len(data) * n_steps * (k + n_symbols), "the forecast")
+    n_bytes = 12 * max(len(data), 1) * n_steps * (k + n_symbols)
+    check_fits(n_bytes, f"a forecast with n_steps={n_steps}", "ask for fewer steps or sequences")
     states, state = np.empty((len(data), n_steps, k)), np.exp(log_next(given, data, start, 0.0))
-    for t in range(n_steps):
+    for t in range(n_steps if len(data) else 0):
         states[:, t] = state = state / state.sum(axis=1, keepdims=True)
         state = state @ given.transition
     symbols = (states.reshape(-1, k) @ given.emission).reshape(len(data), n_steps, n_symbols)
@@ -147,7 +148,8 @@ def sample_paths(
     batch, k = data._batch, given.model.n_states
     room = batch.room("filter")
     size = int(room.sum())
-    check_fits(8 * size * (k + 2 * n_paths), "the paths")
+    n_bytes = 8 * max(size, 1) * (k + 2 * n_paths)
+    check_fits(n_bytes, f"a draw with n_paths={n_paths}", "ask for fewer paths or sequences")
     filtered = np.empty((size, k))
     infer("filter", _in_float64(given), data, Arrays.filling(filtered))
     spans = np.column_stack([room.cumsum() - room, batch.lengths])

@@ -1,152 +1,158 @@
-"""Long tables, with a row for each visit: lay them out as sequences, and join results back."""
+"""Lay tables out as sequences: long ones, with a row for each visit, and wide ones."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterable, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core import columns, grid
-from hmrnn_core.batch import Batch, batch_of, check_fits
-from hmrnn_core.observations import Rows
-from hmrnn_core.results import Array, PerStep, cut
-from hmrnn_core.values import Labels, as_numbers
+from hmrnn_core import steps, visits
+from hmrnn_core.batch import batch_of, unpadded_batch
+from hmrnn_core.columns import Column, in_order
+from hmrnn_core.entries import Entries, read_symbols
+from hmrnn_core.observations import Rows, padded_rows
+from hmrnn_core.results import Array
+from hmrnn_core.sheets import Sheet, refuse_totals
+from hmrnn_core.subjects import Subjects, read_subject_weights, read_subjects
+from hmrnn_core.table import Table
+from hmrnn_core.values import Labels
 
 
-class Table(NamedTuple):
-    """What sequences keep of the table that they came from."""
-
-    ids: Array
-    places: Array  # each row's step, counting through all the sequences
-    first_times: Array  # by sequence
-    last_times: Array
-    step: Any  # as given, or as found; None if no subject has two rows
-
-    def to_rows(self, result: PerStep, batch: Batch) -> Array:
-        mend = "give a result that has an entry for each step of these sequences"
-        if hasattr(result, "_fields"):
-            raise TypeError(f"result has the fields {result._fields}; give one of them")
-        if len(result) != batch.size:
-            raise ValueError(f"result has {len(result)} sequences, not {batch.size}; {mend}")
-        if not isinstance(result, list | tuple):
-            padded = np.asarray(result)
-            if padded.shape[1:2] != (batch.longest,):
-                raise ValueError(f"result has shape {padded.shape}; {mend}")
-            owners = np.searchsorted(batch.offsets, self.places, side="right") - 1
-            return padded[owners, self.places - batch.offsets[owners]]
-        wrong = np.fromiter(map(len, result), np.int64, batch.size) != batch.lengths
-        if wrong.any():
-            n = int(np.argmax(wrong))
-            raise ValueError(
-                f"result has {len(result[n])} steps in sequence {n}, not {batch.lengths[n]}; {mend}"
-            )
-        return np.concatenate(result)[self.places] if result else np.empty(0)
-
-    def from_rows(self, column: Any, batch: Batch) -> list[Array]:
-        values = as_numbers(column, "column")
-        if values.shape[:1] != self.places.shape:
-            raise ValueError(
-                f"column has shape {values.shape}; give an entry for each of the table's "
-                f"{self.places.size} rows"
-            )
-        check_fits(8 * batch.n_steps * values[:1].size, "the column")
-        flat = np.full((batch.n_steps, *values.shape[1:]), np.nan)
-        flat[self.places] = values
-        return list(cut(flat, batch.lengths, None))
+class Reading(NamedTuple):
+    table: Table
+    rows: Rows
+    labels: Labels | None
+    weights: Array | None
 
 
-def _find_columns(frame: Any, names: tuple[Any, ...]) -> list[Any]:
-    import narwhals
+class _Columns(NamedTuple):
+    """The columns that play each role, without the table's empty rows."""
 
-    table = narwhals.from_native(frame, eager_only=True, pass_through=True)
-    if not isinstance(table, narwhals.DataFrame):
-        raise TypeError(
-            f"frame is a {type(frame).__name__}; give a pandas or polars DataFrame (collect a "
-            "lazy one first)"
-        )
-    for role, name in zip(("id", "time", "value", "weight"), names, strict=True):
-        if not (role == "weight" and name is None) and not (
-            np.ndim(name) == 0 and name in table.columns
-        ):
-            shown = repr(name) if np.ndim(name) == 0 else f"a {type(name).__name__}"
-            raise ValueError(f"{role} is {shown}; name one of the columns {table.columns}")
-    return [None if name is None else table.get_column(name) for name in names]
+    ids: list[Column]
+    time: Column | None
+    values: list[Column]
+    weight: Column | None
+
+    @property
+    def rows(self) -> Array:
+        return self.values[0].rows
+
+    def read_weights(self, subjects: Subjects) -> Array | None:
+        return None if self.weight is None else read_subject_weights(self.weight, subjects)
 
 
-def _count_strides(
-    earlier: Array, later: Array, step: Any, describe: Callable[[int], str]
-) -> tuple[Array, Any]:
-    """The steps between a subject's successive visits, checked; and the step."""
-    repeated, given = later == earlier, step is not None
-    strides = np.where(repeated, 0.0, 1.0)
-    if later.size and not repeated.any():
-        if not given:  # the usual gap, so that an error names the unusual row
-            gaps = grid.elapsed(earlier, later)
-            step = grid.read_step(np.partition(gaps, (gaps.size - 1) // 2)[(gaps.size - 1) // 2])
-        strides = grid.count_steps(earlier, later, step)
-    if (strides == 0).any():
-        pair = describe(int(np.argmax(strides == 0)))
-        raise ValueError(f"duplicate times: {pair}; keep one row for each id and time")
-    wrong = ~(strides > 0) if given else strides != 1
-    if wrong.any():
-        pair = describe(int(np.argmax(wrong)))
+def _find_columns(sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any) -> _Columns:
+    roles = [
+        sheet.columns(ids, "id"),
+        [] if time is None else [sheet.column(time, "time")],
+        [sheet.column(name, "value") for name in values],
+        [] if weight is None else [sheet.column(weight, "weight")],
+    ]
+    # With no id or time to say otherwise, an empty row is a missing observation.
+    keys = roles[0] + roles[1]
+    filled = sheet.filled_rows(keys[0]) if keys else None
+    if filled is not None:
+        roles = [[column.take(filled) for column in role] for role in roles]
+    id_columns, times, value_columns, weights = roles
+    refuse_totals(id_columns, times + value_columns)
+    return _Columns(id_columns, next(iter(times), None), value_columns, next(iter(weights), None))
+
+
+def _by_row(places: Array, rows: Array, n_rows: int) -> Array:
+    """`places`, which belong to `rows`, with -1 for each other row of the table."""
+    spread = np.full((n_rows, *places.shape[1:]), -1)
+    spread[rows] = places
+    return spread
+
+
+def read_long(
+    frame: Any, *, ids: Any, time: Any, value: Any, step: Any, weight: Any, missing: Any
+) -> Reading:
+    if isinstance(value, list):
         raise ValueError(
-            f"a time is off the grid: {pair}, which is not a whole number of steps of "
-            f"{grid.show(step)} earlier; round the times, or give a step that divides their gaps"
-            if given
-            else f"the times are uneven: {pair}, but other visits are {grid.show(step)} apart; "
-            "give step=, and the gaps become missed visits"
+            "value is a list; name one column, or for a table with a column for each wave, use "
+            "Sequences.from_wide"
         )
-    return strides, step
+    step = steps.read_step(step)
+    sheet = Sheet(frame)
+    columns = _find_columns(sheet, ids, time, [value], weight)
+    if columns.ids:
+        subjects = read_subjects(columns.ids)
+    else:
+        of_rows = np.zeros(columns.rows.size, np.int64)
+        subjects = Subjects(np.unique(of_rows), of_rows, 0)
+    if columns.time is None:
+        layout = visits.in_row_order(subjects, step)
+    else:
+        layout = visits.by_time(subjects, columns.time, step)
+    symbols, labels = read_symbols(columns.values[0].entries, missing)
+
+    batch = batch_of(layout.lengths, None)
+    values = np.full(batch.n_steps, -1, np.int32)
+    values[layout.places] = symbols
+    places = _by_row(layout.places, columns.rows, sheet.n_rows)
+    table = Table(subjects, places, layout.step, layout.first_times, layout.last_times)
+    rows = Rows(values, batch.offsets[:-1], batch)
+    return Reading(table, rows, labels, columns.read_weights(subjects))
 
 
-def _read_weights(column: Any, subjects: Array, first_rows: Array) -> Array:
-    by_row = as_numbers(columns.read_quantities(column, "weight"), "the weight column")
-    weights = by_row[first_rows]
-    if (by_row < 0).any():
-        row = np.argmax(by_row < 0)
-        raise ValueError(f"the weight is {by_row[row]} at row {row}; use 0 or more")
-    if (by_row != weights[subjects]).any():
-        row = np.argmax(by_row != weights[subjects])
+def _join_waves(waves: list[Column]) -> Entries:
+    """The entries of all the waves, row after row."""
+    parts = [wave.entries for wave in waves]
+    declared = all(part.declared for part in parts if part.distinct)
+    if not declared:
+        parts = [part.occurring() if part.declared else part for part in parts]
+    everything = set().union(*(part.distinct for part in parts))
+    distinct = max((part.distinct for part in parts), key=len)
+    if not declared or len(distinct) < len(everything):
+        distinct = in_order(everything)
+    index = {item: place for place, item in enumerate(distinct)}
+    places = np.column_stack([part.spread(map(index.get, part.distinct), -1) for part in parts])
+
+    def locate(at: int) -> str:
+        row, wave = divmod(at, len(waves))
+        return f"row {waves[0].rows[row]}, column {waves[wave].name!r}"
+
+    mend = "make all these columns categorical"
+    return Entries(distinct, places.ravel(), declared, "the table", locate, mend)
+
+
+def _one_subject_a_row(ids: list[Column], n_rows: int) -> Subjects:
+    in_turn = np.arange(n_rows)
+    if not ids:
+        return Subjects(in_turn, in_turn, 0)
+    subjects = read_subjects(ids)
+    if subjects.ids.size < n_rows:
+        repeated = int(np.argmax(np.bincount(subjects.of_rows)))
+        first, second = ids[0].rows[subjects.of_rows == repeated][:2]
         raise ValueError(
-            f"the weight is {by_row[row]} at row {row}, but {weights[subjects[row]]} at row "
-            f"{first_rows[subjects[row]]} of the same id; give each subject one weight"
+            f"{subjects.describe(repeated)} is in rows {first} and {second}; keep one row for each "
+            "id, or for a table with a row for each visit, use Sequences.from_frame"
         )
-    return weights
+    return subjects._replace(ids=subjects.ids[subjects.of_rows], of_rows=in_turn)
 
 
-def read_frame(
-    frame: Any, names: tuple[Any, ...], step: Any
-) -> tuple[Table, Rows, Labels | None, Array | None]:
-    """The layout, symbols, labels and weights, from the columns of id, time, value and weight."""
-    id_column, time_column, value_column, weight_column = _find_columns(frame, names)
-    step = grid.read_step(step)
-    ids, subjects = columns.read_ids(id_column)
-    times = columns.read_quantities(time_column, "time", grid.is_whole_days(step))
-    grid.check_units(times, step)
-    symbols, labels = columns.read_values(value_column)
-
-    distinct, ranks = np.unique(times, return_inverse=True)
-    order = np.argsort(subjects * distinct.size + ranks)
-    opens = np.diff(subjects[order], prepend=-1) > 0
-    firsts, lasts = np.flatnonzero(opens), np.flatnonzero(np.roll(opens, -1))
-    later = np.flatnonzero(~opens)
-
-    def describe(pair: int) -> str:
-        before, row = order[later[pair] - 1 : later[pair] + 1].tolist()
-        return (
-            f"id {id_column[row]} has time {time_column[row]} at row {row} and "
-            f"{time_column[before]} at row {before}"
+def read_wide(frame: Any, *, waves: Any, ids: Any, step: Any, weight: Any, missing: Any) -> Reading:
+    if isinstance(waves, str | Set) or not isinstance(waves, Iterable):
+        raise TypeError(f"columns is a {type(waves).__name__}; list the waves' columns, in order")
+    waves = list(waves)
+    if not waves:
+        raise ValueError("columns is empty; list the waves' columns, in order")
+    step = steps.read_step(step)
+    sheet = Sheet(frame)
+    columns = _find_columns(sheet, ids, None, waves, weight)
+    named = [*columns.ids, *columns.values, *([columns.weight] if columns.weight else [])]
+    name, uses = Counter(column.name for column in named).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(
+            f"the column {name!r} is named twice; list each wave once in columns, without the id "
+            "or the weight"
         )
+    subjects = _one_subject_a_row(columns.ids, columns.rows.size)
+    symbols, labels = read_symbols(_join_waves(columns.values), missing)
 
-    times = times[order]
-    strides, step = _count_strides(times[later - 1], times[later], step, describe)
-    grid.check_missed(strides, step, describe)
-    advances = np.ones(order.size, np.int64)
-    advances[later] = strides
-    steps, places = advances.cumsum() - 1, np.empty(order.size, np.int64)
-    places[order] = steps
-    values = np.full(advances.sum(), -1, np.int32)
-    values[places] = symbols
-    rows = Rows(values, steps[firsts], batch_of(steps[lasts] - steps[firsts] + 1, None))
-    weights = None if names[3] is None else _read_weights(weight_column, subjects, order[firsts])
-    return Table(ids, places, times[firsts], times[lasts], step), rows, labels, weights
+    shape = columns.rows.size, len(waves)
+    places = _by_row(np.arange(symbols.size).reshape(shape), columns.rows, sheet.n_rows)
+    table = Table(subjects, places, step, waves=tuple(waves))
+    rows = padded_rows(symbols.astype(np.int32).reshape(shape), unpadded_batch(*shape))
+    return Reading(table, rows, labels, columns.read_weights(subjects))

@@ -1,87 +1,145 @@
 """Count the steps between times."""
 
-import datetime as dt
 from collections.abc import Callable
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmrnn_core import steps
 from hmrnn_core.results import Array
+from hmrnn_core.steps import Step
 
 # How far, in steps, a float time may be from the grid: a part in a million, or else the times'
 # rounding; but never so far that a visit could be taken for another.
-SLACK = (1e-6, 0.1)
+SLACK = (steps.TOLERANCE, 0.1)
 # Filtering this many takes gigabytes, so a step that makes more is taken for a slip of units.
 MOST_MISSED = 10**8
+MEAN_MONTH = np.timedelta64(2_629_746, "s")
+
+Describe = Callable[[int], str]  # words for a pair of visits
 
 
-def read_step(step: Any) -> Any:
-    """`step` as a positive int, float or timedelta64; or None."""
-    if step is None:
-        return None
-    given = step
-    if isinstance(step, dt.timedelta | np.timedelta64):
-        step = np.timedelta64(step.to_numpy() if hasattr(step, "to_numpy") else step)
-        if np.datetime_data(step.dtype)[0] in ("Y", "M", "generic"):
-            raise ValueError(f"step is {given}, which has no fixed length; number the visits")
-        valid = step > np.zeros_like(step)
-    elif isinstance(step, Real) and not isinstance(step, bool):
-        valid = 0 < float(step) < 2**63
-        step = int(given) if valid and given % 1 == 0 else float(given)
+class Times(NamedTuple):
+    """Numbers, durations or dates. The two forms differ only for times with a zone."""
+
+    absolute: Array  # in UTC
+    local: Array  # by the wall clock
+
+    def take(self, index: Any) -> "Times":
+        return Times(self.absolute[index], self.local[index])
+
+    def for_step(self, step: Step | None) -> Array:
+        return self.local if steps.follows_calendar(step) else self.absolute
+
+
+def check_units(times: Array, step: Step | None) -> None:
+    if step is None or not times.size:
+        return
+    if times.dtype.kind == "M":
+        valid = not steps.is_number(step)
+        mend = "give a datetime.timedelta, 'month', 'quarter' or 'year'"
+    elif times.dtype.kind == "m":
+        valid = isinstance(step, np.timedelta64)
+        mend = "give a datetime.timedelta"
     else:
-        raise TypeError(f"step is {step!r}; give a number, or a datetime.timedelta for dates")
+        valid = steps.is_number(step)
+        mend = "give a number, or convert the times to dates"
     if not valid:
-        raise ValueError(f"step is {given}; it must be finite and above 0")
-    return step
+        raise TypeError(f"step is {steps.show(step)}, but the times are {times.dtype}; {mend}")
 
 
-def show(step: Any) -> str:
-    """A step in words, such as "7 days", whatever unit it is counted in."""
-    if isinstance(step, np.timedelta64):
-        units = (step.astype(f"timedelta64[{unit}]") for unit in ("D", "h", "m", "s"))
-        step = next((rounded for rounded in units if rounded == step), step)
-    return str(step)
-
-
-def is_whole_days(step: Any) -> bool:
-    """Such steps follow the local calendar, in which a day may have 23 or 25 hours."""
-    return isinstance(step, np.timedelta64) and not step % np.timedelta64(1, "D")
-
-
-def check_units(times: Array, step: Any) -> None:
-    dated = times.dtype.kind in "mM"
-    if step is not None and times.size and dated != isinstance(step, np.timedelta64):
-        mend = "a datetime.timedelta" if dated else "a number"
-        raise TypeError(f"step is {show(step)}, but the times are {times.dtype}; give {mend}")
-
-
-def elapsed(earlier: Array, later: Array) -> Array:
+def _elapsed(earlier: Array, later: Array) -> Array:
     """The differences, in a dtype that holds them."""
     wide = {"f": np.float64, "i": np.int64, "u": np.int64}.get(np.result_type(earlier, later).kind)
     return later - earlier if wide is None else later.astype(wide) - earlier.astype(wide)
 
 
-def count_steps(earlier: Array, later: Array, step: Any) -> Array:
-    """The steps from each time to the later one, as floats: NaN if that is not a whole number."""
-    gaps = elapsed(earlier, later)
-    if gaps.dtype.kind != "f" and not isinstance(step, float):
-        steps, rest = np.divmod(gaps, step)
-        return np.where(rest.astype(bool), np.nan, steps)
+def _rounding(earlier: Array, later: Array) -> float:
+    """A bound on what the rounding of float times does to a difference."""
     eps = np.finfo(later.dtype if later.dtype.kind == "f" else np.float64).eps
+    return float(eps) * max(float(abs(earlier).max()), float(abs(later).max()))
+
+
+def _calendar_number(dates: Array, unit: str) -> Array:
+    """The number of the month, quarter or year in which each date falls."""
+    return dates.astype("datetime64[M]").astype(np.int64) // steps.MONTHS_IN[unit]
+
+
+def count_steps(earlier: Times, later: Times, step: Step) -> Array:
+    """The steps from each time to the later one, as floats: NaN if that is not a whole number."""
+    first, second = earlier.for_step(step), later.for_step(step)
+    if isinstance(step, str):
+        return (_calendar_number(second, step) - _calendar_number(first, step)).astype(np.float64)
+    gaps = _elapsed(first, second)
+    if isinstance(step, np.timedelta64) or (gaps.dtype.kind != "f" and isinstance(step, int)):
+        counts, rest = np.divmod(gaps, step)
+        return np.where(rest.astype(bool), np.nan, counts)
     with np.errstate(over="ignore", invalid="ignore"):
         exact = gaps / step
-        steps = np.rint(exact)
-        rounding = 4 * float(eps) * max(float(abs(earlier).max()), float(abs(later).max())) / step
-        return np.where(abs(exact - steps) > np.clip(rounding, *SLACK), np.nan, steps)
+        counts = np.rint(exact)
+        slack = np.clip(4 * _rounding(first, second) / step, *SLACK)
+        return np.where(abs(exact - counts) > slack, np.nan, counts)
 
 
-def check_missed(strides: Array, step: Any, describe: Callable[[int], str]) -> None:
-    """Refuse gaps that would fill memory with missed visits. `describe` has words for one."""
+def step_from_gap(earlier: Times, later: Times, quantile: float) -> Step:
+    """One of the gaps, none of which is 0, as a step: 0.1 rather than 0.09999999999999998."""
+    gaps = _elapsed(earlier.absolute, later.absolute)
+    rank = int(quantile * (gaps.size - 1))
+    gap = np.partition(gaps, rank)[rank]
+    if gaps.dtype.kind == "f":
+        error = min(_rounding(earlier.absolute, later.absolute), 0.01 * gap)
+        shortened = (float(f"{gap:.{digits}g}") for digits in range(1, 18))
+        gap = next((each for each in shortened if abs(each - gap) <= error), gap)
+    step = steps.read_step(gap)
+    assert step is not None
+    return step
+
+
+def find_calendar_step(earlier: Times, later: Times) -> str | None:
+    """The longest unit of the calendar that all gaps are nearly whole numbers of."""
+    if later.local.dtype.kind != "M":
+        return None
+    gaps = later.local - earlier.local
+    if not (gaps % np.timedelta64(7, "D")).any():  # every four weeks is not monthly
+        return None
+    for unit, months in steps.MONTHS_IN.items():
+        counts = count_steps(earlier, later, unit)
+        if counts.all() and (abs(gaps / (months * MEAN_MONTH) - counts) < 0.25).all():
+            return unit
+    return None
+
+
+def check_missed(strides: Array, step: Step, describe: Describe) -> None:
+    """Refuse gaps that would fill memory with missed visits."""
     missed = float(strides.sum()) - strides.size
     if missed > MOST_MISSED:
         raise ValueError(
-            f"a step of {show(step)} makes {missed:.3g} missed visits, and the limit is "
+            f"a step of {steps.show(step)} makes {missed:.3g} missed visits, and the limit is "
             f"{MOST_MISSED:,}; give a longer step, or mend the widest gap: "
             f"{describe(int(np.argmax(strides)))}"
         )
+
+
+def _spells_dates(numbers: Array, with_days: bool) -> bool:
+    """Whether all are of the form 202011, or 20201130 `with_days`."""
+    months, days = np.divmod(numbers, 100) if with_days else (numbers, np.ones_like(numbers))
+    years, months = np.divmod(months, 100)
+    valid = (years >= 1900) & (years < 2100) & (months >= 1) & (months <= 12)
+    return bool((valid & (days >= 1) & (days <= 31) & (numbers % 1 == 0)).all())
+
+
+def refuse_dates_as_digits(earlier: Times, later: Times, describe: Describe) -> None:
+    """Raise if the gaps are those of numbers such as 202012 and 202101, which are not 89 apart."""
+    first, second = earlier.absolute, later.absolute
+    if not first.size or first.dtype.kind not in "iuf" or first.min() < 190001:
+        return
+    for with_days, carries in ((False, (100,)), (True, (100, 10_000))):
+        if not (_spells_dates(first, with_days) and _spells_dates(second, with_days)):
+            continue
+        for carry in carries:
+            jumps = (first // carry != second // carry) & (first % carry != second % carry)
+            if jumps.any():
+                raise ValueError(
+                    f"the times look like dates written as digits: {describe(int(jumps.argmax()))};"
+                    " convert them to dates, or if they are counts, subtract the smallest"
+                )

@@ -32,9 +32,8 @@ def _impossible(
 ) -> ImpossibleSequenceError:
     """The error for impossible sequence n."""
     codes = Codes(data._codes.flat[data._batch.offsets[n] :])
-    step = find_failing_step(
-        int(data.lengths[n]), lambda prefix: run("certify", parameters, prefix, codes)[2]
-    )
+    length = int(data._batch.lengths[n])
+    step = find_failing_step(length, lambda prefix: run("certify", parameters, prefix, codes)[2])
     return ImpossibleSequenceError(
         f"the observations are impossible at sequence {n}, step {step}: no state that can be "
         "reached there can emit them; correct the data, or give that event a probability above 0"

@@ -13,8 +13,18 @@ from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.distributions import read_model
 from hmrnn_core.inference import infer, per_step
 from hmrnn_core.kernels import sampling
-from hmrnn_core.results import Array, BestPath, Counts, Forecast, PerStep, Sample, cut, new_tuple
-from hmrnn_core.sequences import Sequences, read_only
+from hmrnn_core.results import (
+    Array,
+    BestPath,
+    Counts,
+    Forecast,
+    PerStep,
+    Sample,
+    cut,
+    new_tuple,
+    read_only_copy,
+)
+from hmrnn_core.sequences import Sequences
 from hmrnn_core.steps import Step
 from hmrnn_core.values import Labels, check_count, read_lengths
 
@@ -24,8 +34,8 @@ class HMM:
 
     Rows must sum to 1 within 1e-6, unless `normalize` is set to rescale them. `dtype`, float64 or
     float32, is that of the parameters and the results. `labels` names the symbols, and labelled
-    data is then matched to the columns of `emission` by name. `step` is the time that one transition
-    takes, as in `Sequences.from_frame`, and a table with another step is then refused.
+    data is then matched to the columns of `emission` by name. `step` is the time that one
+    transition takes, as in `Sequences.from_frame`; a table with another step is then refused.
 
     Every call takes a `Sequences`, or the observations and `lengths` to make one from. All but
     `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
@@ -51,15 +61,15 @@ class HMM:
 
     @property
     def initial(self) -> Array:
-        return read_only(self._arrays[0])
+        return read_only_copy(self._arrays[0])
 
     @property
     def transition(self) -> Array:
-        return read_only(self._arrays[1])
+        return read_only_copy(self._arrays[1])
 
     @property
     def emission(self) -> Array:
-        return read_only(self._arrays[2])
+        return read_only_copy(self._arrays[2])
 
     @property
     def n_states(self) -> int:
@@ -100,6 +110,10 @@ class HMM:
         scores, counts = infer("counts", self._parameters, self._alphabet.read(data, lengths))
         if self._parameters.model.dtype == "float64":
             return new_tuple(Counts, (scores, *counts))
+        if max(array.max() for array in counts) > np.finfo(np.float32).max:
+            raise ValueError(
+                "the weights make counts too large for float32; divide them all by the largest"
+            )
         return Counts(*[array.astype(np.float32, copy=False) for array in (scores, *counts)])
 
     def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
@@ -108,14 +122,15 @@ class HMM:
         `after` is an earlier result, or its `log_next`, whose sequences these continue. The
         log-likelihoods are then those of the new observations given the earlier ones.
         """
-        return streams.Resumable(streams.resume(self._parameters, self._read(data, lengths), after))
+        data = self._read(data, lengths)
+        return streams.Resumable(streams.resume(self._parameters, data, after, self.step))
 
     def forecast(
         self, data: Any, n_steps: int = 1, *, lengths: Any = None, after: Any = None
     ) -> Forecast:
         """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
         data, n_steps = self._read(data, lengths), check_count(n_steps, "n_steps", 0)
-        start = streams.resume(self._parameters, data, after).start
+        start = streams.resume(self._parameters, data, after, self.step).start
         return filtering.forecast(self._parameters, data, start, n_steps)
 
     def smooth(self, data: Any, *, lengths: Any = None) -> PerStep:
@@ -147,12 +162,13 @@ class HMM:
         if np.ndim(n_steps) == 0:
             n_sequences = check_count(n_sequences, "n_sequences", 0)
             width = int(read_lengths([n_steps], "n_steps")[0])
-            check_fits(32 * width * n_sequences, "the sample")
+            what = f"a sample with n_steps={width} and n_sequences={n_sequences}"
+            check_fits(32 * max(width, 1) * n_sequences, what, "ask for less at a time")
             n_steps = np.full(n_sequences, width)
         elif n_sequences != 1:
             raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
         lengths, given = read_lengths(n_steps, "n_steps"), self._parameters
-        check_fits(32 * int(lengths.sum()), "the sample")
+        check_fits(32 * int(lengths.sum()), "a sample of these n_steps", "ask for less at a time")
         uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
         drawn = sampling.sample(*given.running_totals, lengths, uniforms)
         return Sample(*(cut(flat, lengths, width) for flat in drawn))

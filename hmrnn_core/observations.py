@@ -48,12 +48,12 @@ def _concatenated_rows(array: Array, lengths: Any) -> Rows:
     if lengths.sum() == array.size:
         batch = batch_of(lengths, int(lengths.max(initial=0)))
         return Rows(array.ravel(), batch.offsets[:-1], batch)
-    padded = array if array.ndim == 2 else array[None]
-    if lengths.size != len(padded):
+    if array.ndim == 1 or lengths.size != len(array):
         raise ValueError(
-            f"lengths add up to {lengths.sum()}, but observations has {array.size} steps"
+            f"lengths add up to {lengths.sum()}, but observations has {array.size} steps; give the "
+            "length of each sequence in it, and slice off any steps that are not to be used"
         )
-    return padded_rows(padded, padded_batch(lengths, *padded.shape))
+    return padded_rows(array, padded_batch(lengths, *array.shape))
 
 
 def _joined(items: Any) -> Array | None:
@@ -107,15 +107,21 @@ def _holds_sequences(items: Any) -> bool:
     return isinstance(first, Sized) and not isinstance(first, str) and getattr(first, "ndim", 1) > 0
 
 
-def read_rows(observations: Any, lengths: Any) -> Rows:
-    """Find the sequences in `observations`. Their values are not checked yet."""
+def refuse_containers(observations: Any) -> None:
+    """Raise at what holds observations among other things."""
     if hasattr(observations, "columns") or hasattr(observations, "groups"):
         raise TypeError(
-            "observations is a table, whose rows could be sequences or steps; pass "
-            "table.to_numpy() for the first, or use Sequences.from_frame for the second"
+            "observations is a table; use Sequences.from_frame(table, id=, time=, value=) if it "
+            "has a row for each visit, or Sequences.from_wide(table, columns=, id=) if it has a "
+            "row for each subject and a column for each wave"
         )
     if hasattr(observations, "observations"):
         raise TypeError("observations is a Sample; pass its .observations")
+
+
+def read_rows(observations: Any, lengths: Any) -> Rows:
+    """Find the sequences in `observations`. Their values are not checked yet."""
+    refuse_containers(observations)
     may_be_ragged = isinstance(observations, list | tuple) or (
         getattr(observations, "dtype", None) == np.object_ and observations.ndim == 1
     )

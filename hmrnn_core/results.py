@@ -54,6 +54,13 @@ class Sample(NamedTuple):
     states: PerStep  # (N, T)
 
 
+def read_only_copy(array: Array) -> Array:
+    """What to hand out of an array that must not change: torch writes even to a read-only view."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
 def cut(flat: Array, lengths: Array, width: int | None) -> PerStep:
     """A padded array or a list, from results that are already padded to `width`, or end to end."""
     if width is not None:

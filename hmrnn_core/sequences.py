@@ -5,69 +5,111 @@ from typing import Any, Self
 
 import numpy as np
 
+from hmrnn_core import frames, words
 from hmrnn_core import observations as reading
 from hmrnn_core.batch import Batch, Codes, Weights
-from hmrnn_core.frames import Table, read_frame
 from hmrnn_core.kernels.cpu.coding import code_symbols
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.masks import SymbolSets, read_masks
-from hmrnn_core.results import Array, PerStep
+from hmrnn_core.results import Array, PerStep, read_only_copy
 from hmrnn_core.steps import Step
+from hmrnn_core.table import Table
 from hmrnn_core.values import Labels, read_labels, read_weights
 
 
-def read_only(array: Array) -> Array:
-    """A view of `array` that cannot be written to."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def _read_observations(
+    observations: Any, lengths: Any, labels: Labels | None, missing: Any
+) -> tuple[reading.Rows, Labels | None]:
+    """The symbols, and their labels if the observations were text."""
+    if missing is None:
+        try:
+            return reading.read_rows(observations, lengths), None
+        except TypeError:  # looking for text first would take longer than reading numbers does
+            if not words.holds_text(observations):
+                raise
+    return words.read_words(observations, lengths, labels, missing)
 
 
 class Sequences:
     """Sequences of symbols 0..C-1, ready for any number of calls.
 
     `observations` is one sequence, a list of sequences, or an (N, T) array whose rows are padded
-    past their `lengths`. A vector or column whose `lengths` add up to its size is read as
-    sequences end to end. -1, NaN and None are missing observations. `weights` are frequencies,
-    one for each sequence; they enter counts and fits only. `labels` names the symbols 0..C-1,
-    so that a model whose labels are in another order still reads them rightly.
+    past their `lengths`. A vector or column with `lengths` is read as sequences end to end. -1,
+    NaN, None and the values listed in `missing` are missing observations. `weights` are
+    frequencies, one for each sequence; they enter counts and fits only.
+
+    `labels` names the symbols 0..C-1, so that a model whose labels are in another order still
+    reads them rightly. Observations that are text are matched to `labels` by name; without
+    `labels`, the texts that occur become them.
 
     The data is copied, so later changes to the arguments have no effect.
     """
 
     def __init__(
-        self, observations: Any, lengths: Any = None, weights: Any = None, *, labels: Any = None
+        self,
+        observations: Any,
+        lengths: Any = None,
+        weights: Any = None,
+        *,
+        labels: Any = None,
+        missing: Any = None,
     ) -> None:
-        self._pack(reading.read_rows(observations, lengths), weights)
-        if labels is not None:
-            self._name_symbols(read_labels(labels))
+        labels = None if labels is None else read_labels(labels)
+        rows, found = _read_observations(observations, lengths, labels, missing)
+        self._pack(rows, weights, found if labels is None else labels)
 
     @classmethod
     def from_frame(
         cls,
         frame: Any,
         *,
-        id: Any,  # noqa: A002
-        time: Any,
+        id: Any = None,  # noqa: A002
+        time: Any = None,
         value: Any,
         step: Any = None,
         weight: Any = None,
+        missing: Any = None,
     ) -> Self:
         """A sequence for each subject of a pandas or polars table with a row for each visit.
 
-        `id`, `time`, `value` and `weight` name columns. The rows may be in any order: sequences
-        are sorted by id, as `ids` lists them, and each starts at its subject's earliest time.
-        `step`, a number or a timedelta, is the time from a step to the next, and a step without a
-        row is a missed visit. Without `step`, all visits must be equally far apart.
+        `id`, `time`, `value` and `weight` name columns. `id` may list several, or be left out for
+        one sequence. Sequences are sorted by id, as `ids` lists them. Each starts at its subject's
+        earliest time; without `time`, a subject's rows are its steps, in order.
+
+        `step` is the time from a step to the next: a number, a timedelta, "month", "quarter" or
+        "year". A step without a row is a missed visit. Without `step`, all visits must be equally
+        far apart.
 
         Whole numbers are symbols as they stand. Strings, categories and booleans become `labels`.
+        Nulls, blanks and the values listed in `missing` are missing observations.
         """
-        table, rows, labels, weights = read_frame(frame, (id, time, value, weight), step)
-        data = cls.__new__(cls)
-        data._pack(rows, weights)
-        data._table = table
-        if labels is not None:
-            data._name_symbols(labels)
-        return data
+        return cls._of_table(
+            frames.read_long(
+                frame, ids=id, time=time, value=value, step=step, weight=weight, missing=missing
+            )
+        )
+
+    @classmethod
+    def from_wide(
+        cls,
+        frame: Any,
+        *,
+        columns: Any,
+        id: Any = None,  # noqa: A002
+        step: Any = None,
+        weight: Any = None,
+        missing: Any = None,
+    ) -> Self:
+        """A sequence for each row of a table, in the rows' order, whose steps are `columns`.
+
+        `step` is the time between the waves, for a model to remember. The rest is as in
+        `from_frame`.
+        """
+        return cls._of_table(
+            frames.read_wide(
+                frame, waves=columns, ids=id, step=step, weight=weight, missing=missing
+            )
+        )
 
     @classmethod
     def from_masks(cls, masks: Any, lengths: Any = None, weights: Any = None) -> Self:
@@ -81,19 +123,35 @@ class Sequences:
         return data
 
     @classmethod
-    def _of_padded(cls, padded: Array, batch: Batch) -> Self:
-        """The rows of an (N, T) array, whose lengths are already checked."""
+    def _of_rows(cls, rows: reading.Rows, weights: Any, labels: Labels | None) -> Self:
         data = cls.__new__(cls)
-        data._pack(reading.padded_rows(padded, batch), None)
+        data._pack(rows, weights, labels)
         return data
 
-    def _pack(self, rows: reading.Rows, weights: Any) -> None:
+    @classmethod
+    def _of_table(cls, read: frames.Reading) -> Self:
+        data = cls._of_rows(read.rows, read.weights, read.labels)
+        data._table = read.table
+        return data
+
+    @classmethod
+    def _of_padded(cls, padded: Array, batch: Batch) -> Self:
+        """The rows of an (N, T) array, whose lengths are already checked."""
+        return cls._of_rows(reading.padded_rows(padded, batch), None, None)
+
+    @classmethod
+    def _of_names_or_numbers(cls, observations: Any, lengths: Any, labels: Labels | None) -> Self:
+        """Text, matched to `labels`; or numbers, which are left without labels."""
+        rows, found = _read_observations(observations, lengths, labels, None)
+        return cls._of_rows(rows, None, found)
+
+    def _pack(self, rows: reading.Rows, weights: Any, labels: Labels | None) -> None:
         self._batch = batch = rows.batch
         self._sets: SymbolSets | None = None
-        self._labels: Labels | None = None
+        self._labels = labels
         self._table: Table | None = None
         self._recodings: dict[Labels, Sequences] = {}
-        self._weights = None if weights is None else read_weights(weights, len(self))
+        self._weights = None if weights is None else read_weights(weights, batch.lengths)
         self._weighting = None if self._weights is None else Weights(self._weights)
         codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
         self._codes = Codes(codes)
@@ -103,10 +161,9 @@ class Sequences:
                 f"observations has {rows.value_at(n, t)} at sequence {n}, step {t}; a "
                 "symbol is a whole number from 0 up, and -1, NaN or None is a missing observation"
             )
-
-    def _name_symbols(self, labels: Labels) -> None:
-        self._check_symbols(len(labels), "labels")
-        self._labels, self._n_symbols = labels, len(labels)
+        if labels is not None:
+            self._check_symbols(len(labels), "labels")
+            self._n_symbols = len(labels)
 
     def _recoded(self, codes: Array, labels: Labels) -> Self:
         """The same sequences, with other `codes` that stand for `labels`."""
@@ -120,7 +177,7 @@ class Sequences:
         n, t = self._batch.locate(at)
         if self._table is None:
             return f"sequence {n}, step {t}"
-        return f"row {np.argmax(self._table.places == at)} (id {self._table.ids[n]})"
+        return self._table.describe(at, n)
 
     def _check_symbols(self, n_symbols: int, holder: str = "emission") -> None:
         """Raise unless a model of `n_symbols` can read these sequences."""
@@ -138,7 +195,9 @@ class Sequences:
 
     def _tabled(self) -> Table:
         if self._table is None:
-            raise ValueError("these sequences have no rows; make them with Sequences.from_frame")
+            raise ValueError(
+                "these sequences have no rows; make them with Sequences.from_frame or from_wide"
+            )
         return self._table
 
     def to_rows(self, result: PerStep) -> Array:
@@ -149,10 +208,24 @@ class Sequences:
         """Numbers for each row of the table, as per-step floats: NaN at a step without a row."""
         return self._tabled().from_rows(column, self._batch)
 
+    # Other data shares the batch, so callers get copies: made once, as loops index them.
+
+    @lazy_property
+    def _public_ids(self) -> Array | None:
+        return None if self._table is None else read_only_copy(self._table.subjects.ids)
+
+    @lazy_property
+    def _public_lengths(self) -> Array:
+        return read_only_copy(self._batch.lengths)
+
+    @lazy_property
+    def _public_weights(self) -> Array | None:
+        return None if self._weights is None else read_only_copy(self._weights)
+
     @property
     def ids(self) -> Array | None:
-        """Each sequence's id, if they came from a table."""
-        return None if self._table is None else read_only(self._table.ids)
+        """Each sequence's id, if they came from a table: 0, 1, 2... if that had no id column."""
+        return self._public_ids
 
     @property
     def labels(self) -> Labels | None:
@@ -167,12 +240,12 @@ class Sequences:
     @property
     def lengths(self) -> Array:
         """Steps in each sequence."""
-        return read_only(self._batch.lengths)
+        return self._public_lengths
 
     @property
     def weights(self) -> Array | None:
         """The weights that were given."""
-        return None if self._weights is None else read_only(self._weights)
+        return self._public_weights
 
     @property
     def n_symbols(self) -> int:

@@ -1,27 +1,21 @@
 """Carry each sequence's state from one call of `filter` to the next."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core import filtering, grid
+from hmrnn_core import continuation, filtering
+from hmrnn_core.continuation import Known
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.frames import Table
-from hmrnn_core.results import Array, PerStep
-from hmrnn_core.sequences import Sequences, read_only
+from hmrnn_core.lazy import lazy_property
+from hmrnn_core.results import Array, PerStep, read_only_copy
+from hmrnn_core.sequences import Sequences
+from hmrnn_core.steps import Step
+from hmrnn_core.table import Table
 from hmrnn_core.values import as_numbers
 
 LOG_TOTAL_TOLERANCE = 1e-5  # wider than that of a model's rows, one of which has been applied
-
-
-class Subjects(NamedTuple):
-    """Where some subjects of a table were left."""
-
-    ids: list[Any]
-    times: Array  # of their last rows
-    log_next: Array
 
 
 class Stream(NamedTuple):
@@ -30,8 +24,8 @@ class Stream(NamedTuple):
     parameters: Parameters
     data: Sequences
     start: Array | None
-    absent: Subjects | None = None  # in earlier tables, but not in this one
-    step: Any = None  # of the earlier tables
+    absent: Known | None = None  # in earlier tables, but not in this one
+    step: Step | None = None  # of the earlier tables
 
 
 class Resumable:
@@ -47,15 +41,19 @@ class Resumable:
     def __repr__(self) -> str:
         return f"<Filtered states of {self._stream.data!r}>"
 
-    @cached_property
+    @lazy_property
     def predicted(self) -> PerStep:
         """These take a sweep and an array of their own, so they wait until they are asked for."""
         return filtering.filter_from(*self._stream[:3], predicted=True)[1]
 
-    @cached_property
+    @lazy_property
+    def _log_next(self) -> Array:
+        return filtering.log_next(*self._stream[:3])
+
+    @lazy_property
     def log_next(self) -> Array:
         """The log-probabilities of the state after each sequence's last step: (N, K), float64."""
-        return read_only(filtering.log_next(*self._stream[:3]))
+        return read_only_copy(self._log_next)
 
 
 def _read_logs(after: Any, shape: tuple[int, int]) -> Array:
@@ -78,64 +76,40 @@ def _read_logs(after: Any, shape: tuple[int, int]) -> Array:
     return logs
 
 
-def _count_missed(ids: Array, last: Array, first: Array, step: Any) -> Array:
-    """The steps without a row between subjects' `last` earlier times and their `first` new ones."""
-    grid.check_units(first, step)
-    if step is None:
-        raise ValueError("give from_frame a step, so that visits missed between tables are counted")
-
-    def describe(n: int) -> str:
-        return f"id {ids[n]} was last seen at time {last[n]} and continues at {first[n]}"
-
-    strides = grid.count_steps(last, first, step)
-    if not (strides >= 1).all():
-        raise ValueError(
-            f"{describe(int(np.argmin(strides >= 1)))}; its new rows must start a whole number of "
-            f"steps of {grid.show(step)} later"
-        )
-    grid.check_missed(strides, step, describe)
-    return strides.astype(np.int64) - 1
-
-
-def _match_subjects(given: Parameters, data: Sequences, after: Resumable, old: Table) -> Stream:
+def _match_subjects(
+    given: Parameters, data: Sequences, after: Resumable, old: Table, model_step: Step | None
+) -> Stream:
     """Continue each subject by its id, over any visits that it has missed in between."""
-    table, absent, k = data._tabled(), after._stream.absent, given.model.n_states
-    known = Subjects(list(old.ids), old.last_times, _read_logs(after.log_next, (old.ids.size, k)))
-    if absent and absent.ids:
-        rest = zip(absent[1:], known[1:], strict=True)
-        joined = [np.concatenate(pair) for pair in rest] if known.ids else absent[1:]
-        known = Subjects(absent.ids + known.ids, *joined)
-    step = old.step if after._stream.step is None else after._stream.step
-    if step is None:
-        step = table.step
-    elif table.step is not None and not abs(table.step / step - 1) <= grid.SLACK[0]:
-        raise ValueError(
-            f"the step is {grid.show(table.step)}, but was {grid.show(step)}; give each table the "
-            "same step"
-        )
-    places = {subject: place for place, subject in enumerate(known.ids)}
-    found = np.fromiter((places.pop(subject, -1) for subject in table.ids), np.int64, len(data))
-    start, seen = np.tile(filtering.log(given.initial), (len(data), 1)), found >= 0
+    table = data._tabled()
+    continuation.check_same_layout(old, table)
+    step = continuation.common_step(after._stream.step, old.step, table.step, model_step)
+    logs = _read_logs(after._log_next, (old.subjects.ids.size, given.model.n_states))
+    known = Known(list(old.subjects.ids), old.last_times, logs)
+    if after._stream.absent:
+        known = after._stream.absent.joined(known)
+    found = continuation.find_subjects(known, table)
+    seen = found >= 0
+    start = np.tile(filtering.log(given.initial), (len(data), 1))
     if seen.any():
-        times = known.times[found[seen]], table.first_times[seen]
-        missed, logs = _count_missed(table.ids[seen], *times, step), known.log_next[found[seen]]
+        returning = known.take(found[seen])
+        first_times = None if table.first_times is None else table.first_times.take(seen)
+        missed = continuation.count_missed(returning, first_times, step)
+        logs = returning.log_next
         if missed.any():
             blanks = np.split(np.full(missed.sum(), -1, np.int8), missed.cumsum()[:-1])
             logs = filtering.log_next(given, Sequences(blanks), logs)
         start[seen] = logs
-    left = list(places.values())
-    return Stream(
-        given, data, start, Subjects(list(places), known.times[left], known.log_next[left]), step
-    )
+    absent = known.take(np.delete(np.arange(len(known.ids)), found[seen]))
+    return Stream(given, data, start, absent, step)
 
 
-def resume(given: Parameters, data: Sequences, after: Any) -> Stream:
+def resume(given: Parameters, data: Sequences, after: Any, model_step: Step | None) -> Stream:
     """Where `data` starts, if it follows `after`: an earlier result, logs, or None."""
     if after is None:
         return Stream(given, data, None)
     if isinstance(after, Resumable):
         old = after._stream.data._table
         if old is not None and data._table is not None:
-            return _match_subjects(given, data, after, old)
-        after = after.log_next
+            return _match_subjects(given, data, after, old, model_step)
+        after = after._log_next
     return Stream(given, data, _read_logs(after, (len(data), given.model.n_states)))

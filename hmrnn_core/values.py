@@ -1,6 +1,7 @@
 """Check numbers, labels, lengths and weights in the forms that users have them in."""
 
 import operator
+import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from hmrnn_core.results import Array
 
 LONGEST = 2**31 - 1
+# A step's log-probability is above -1500, so totals of this many weighted steps stay finite.
+MOST_WEIGHTED_STEPS = 1e300
 
 Label = str | bool | int | float
 Labels = tuple[Label, ...]
@@ -39,7 +42,7 @@ def as_numbers(data: Any, name: str) -> Array:
 
 def _hint(kind: type) -> str:
     if issubclass(kind, str | bytes):
-        return "; use Sequences.from_frame, or code labels as 0, 1, 2... with pandas.factorize"
+        return "; convert it to numbers, or for observations, to a list of strings"
     return "; make a list of it" if issubclass(kind, Iterable) else ""
 
 
@@ -67,6 +70,20 @@ def read_labels(labels: Any) -> Labels:
     return tuple(found)
 
 
+def symbols_by_name(labels: Labels) -> dict[Any, int]:
+    """Each label's symbol. Text is found whether its accents are composed or separate."""
+    symbols: dict[Any, int] = {label: symbol for symbol, label in enumerate(labels)}
+    for symbol, label in enumerate(labels):
+        if isinstance(label, str) and not label.isascii():
+            symbols.setdefault(unicodedata.normalize("NFC", label), symbol)
+            symbols.setdefault(unicodedata.normalize("NFD", label), symbol)
+    return symbols
+
+
+def abridged(labels: Labels) -> str:
+    return ", ".join(map(repr, labels[:8])) + (", ..." if len(labels) > 8 else "")
+
+
 def check_count(value: Any, name: str, least: int) -> int:
     """`value` as an int of at least `least`."""
     if not hasattr(value, "__index__"):
@@ -76,11 +93,29 @@ def check_count(value: Any, name: str, least: int) -> int:
     return operator.index(value)
 
 
+def _advice_for_mask(mask: Array) -> str:
+    """How to do without a mask that is True at the steps that were observed."""
+    if mask.ndim != 2:
+        return "give the number of steps in each sequence"
+    gaps = np.argwhere(mask[:, 1:] > mask[:, :-1])
+    if not gaps.size:
+        return "if it is True at the steps to use, give mask.sum(1)"
+    return (
+        f"it leaves out step {gaps[0, 1]} of sequence {gaps[0, 0]} but not the next, which lengths "
+        "cannot say. If such steps took place unobserved, make them -1 in the observations (0 in "
+        "log_density) and give lengths that count them. If they do not exist, move each "
+        "sequence's other steps to its front and give mask.sum(1). If True marks padding, give "
+        "(mask == 0).sum(1)"
+    )
+
+
 def read_lengths(lengths: Any, name: str = "lengths") -> Array:
     """`lengths` as a new int64 vector."""
     given = as_numbers(lengths, name)
     if given.dtype == bool:
-        raise TypeError(f"{name} holds booleans; give numbers of steps, such as mask.sum(1)")
+        raise TypeError(f"{name} is a mask of booleans; {_advice_for_mask(given)}")
+    if given.ndim == 2 and given.shape[1] > 1 and np.isin(given, (0, 1)).all():
+        raise ValueError(f"{name} is a mask of 0 and 1; {_advice_for_mask(given)}")
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
     whole = given.dtype.kind != "f" or (given == np.floor(given)).all()
@@ -105,8 +140,9 @@ def lengths_within(lengths: Any, room: Array) -> Array:
     return lengths
 
 
-def read_weights(weights: Any, n_sequences: int) -> Array:
-    """`weights` as a new float64 vector."""
+def read_weights(weights: Any, lengths: Array) -> Array:
+    """`weights`, for sequences of these `lengths`, as a new float64 vector."""
+    n_sequences = lengths.size
     weights = as_numbers(weights, "weights").astype(np.float64)
     if weights.shape != (n_sequences,):
         raise ValueError(
@@ -117,5 +153,11 @@ def read_weights(weights: Any, n_sequences: int) -> Array:
         n = np.argmin(valid)
         raise ValueError(
             f"weights is {weights[n]} for sequence {n}; use a finite number, 0 or more"
+        )
+    if (weights / MOST_WEIGHTED_STEPS) @ np.maximum(lengths, 1) > 1:
+        n = np.argmax(weights)
+        raise ValueError(
+            f"weights is {weights[n]} for sequence {n}, so large that totals could overflow; "
+            "divide all the weights by the largest"
         )
     return weights

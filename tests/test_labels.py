@@ -92,8 +92,17 @@ def test_numbers_are_not_guessed_to_be_labels_or_symbols():
         model.log_likelihood([1, 1])
     with pytest.raises(ValueError, match="1 at row"):
         hmrnn.HMM(*cases.SMALL, labels=["1", "2"]).log_likelihood(tabled([1, 1]))
+    signs = hmrnn.HMM(*cases.SMALL, labels=[-1, 1])
+    assert_read_as(signs, tabled(pd.Categorical([-1, 1])), [0, 1])
     with pytest.raises(ValueError, match="could be"):
-        hmrnn.HMM(*cases.SMALL, labels=[-1, 1]).log_likelihood(tabled([-1, 1]))
+        signs.log_likelihood([-1, 1])
+
+
+def test_accents_match_whether_composed_or_separate():
+    model = hmrnn.HMM(*cases.SMALL, labels=["l\u00e9ger", "grave"])
+    separate = ["le\u0301ger", "grave"]
+    assert_read_as(model, separate, [0, 1])
+    assert_read_as(model, tabled(separate), [0, 1])
 
 
 @pytest.mark.parametrize(

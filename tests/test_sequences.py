@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import hmrnn_core as hmrnn
 from tests import agreement, cases, contract
@@ -229,7 +230,7 @@ def test_bad_symbol_is_located_past_padding_and_empty_rows():
 
 @pytest.mark.parametrize(
     "observations",
-    [None, 3, "0110", ["a", "b"], {0: 1}, {0, 1}, np.array([1j]), np.zeros((2, 3, 2)), [[0], 1]],
+    [None, 3, "0110", [b"a"], {0: 1}, {0, 1}, np.array([1j]), np.zeros((2, 3, 2)), [[0], 1]],
     ids=repr,
 )
 def test_things_that_are_not_observations(observations):
@@ -261,13 +262,13 @@ def test_a_column_written_as_a_list_is_split_by_its_lengths():
 def test_a_table_is_ambiguous():
     table = pytest.importorskip("pandas").DataFrame({"id": [7, 7, 8], "obs": [0, 1, 1]})
     for given in (table, table.groupby("id").obs):
-        with pytest.raises(TypeError, match="to_numpy"):
+        with pytest.raises(TypeError, match=r"from_frame.*from_wide"):
             hmrnn.Sequences(given)
 
 
 @pytest.mark.parametrize(
     ("given", "mend"),
-    [(["a", "b"], "factorize"), (iter([0, 1]), "list"), (MODEL.sample(2), r"\.observations")],
+    [("ab", "list of strings"), (iter([0, 1]), "list"), (MODEL.sample(2), r"\.observations")],
 )
 def test_wrong_kinds_of_observations_are_told_the_mend(given, mend):
     with pytest.raises(TypeError, match=mend):
@@ -289,3 +290,58 @@ def test_no_value_wraps_or_rounds_into_a_symbol(dtype, values):
         row[21] = value
         with pytest.raises(ValueError, match="at sequence 0, step 21"):
             hmrnn.Sequences(row)
+
+
+def test_one_length_does_not_cut_a_vector_short():
+    for vector in (np.zeros(100, int), [0] * 100, np.zeros((100, 1), int)):
+        with pytest.raises(ValueError, match=r"add up to 10, but observations has 100.*slice"):
+            hmrnn.Sequences(vector, lengths=[10])
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_writing_through_torch_to_what_is_handed_out_changes_no_result():
+    model = hmrnn.HMM(*cases.SMALL)
+    data = hmrnn.Sequences(ROWS, lengths=[3, 2], weights=[1, 2])
+    other = hmrnn.Sequences(ROWS, lengths=[3, 2])
+    stream = model.filter(data)
+
+    def results():
+        later = model.filter(ROWS, after=stream).filtered
+        return [*model.expected_counts(data), model.smooth(other), later, model.transition]
+
+    before = [result.copy() for result in results()]
+    for array in (data.lengths, data.weights, model.transition, stream.log_next):
+        torch.as_tensor(array).zero_()
+    np.testing.assert_equal(results(), before)
+    assert other.lengths.tolist() == hmrnn.Sequences(ROWS, [3, 2]).lengths.tolist() == [3, 2]
+
+
+def test_weights_whose_totals_would_overflow():
+    for rows, weights in ((ROWS, [1, 1e308]), ([[0], [0] * 100], [1, 1e299])):
+        with pytest.raises(ValueError, match=r"weights is 1e\+\d+ for sequence 1.*overflow"):
+            hmrnn.Sequences(rows, weights=weights)
+    narrow = hmrnn.HMM(*cases.SMALL, dtype=np.float32)
+    with pytest.raises(ValueError, match=r"weights.*float32"):
+        narrow.expected_counts(hmrnn.Sequences(ROWS, weights=[1, 1e40]))
+
+
+def test_absurd_requests_are_refused_even_for_no_steps():
+    with pytest.raises(MemoryError, match=f"n_steps={10**12}"):
+        MODEL.forecast([], 10**12)
+    with pytest.raises(MemoryError, match=f"n_paths={10**12}"):
+        MODEL.sample_paths([], 10**12)
+    with pytest.raises(MemoryError, match=f"n_sequences={10**12}"):
+        MODEL.sample(0, n_sequences=10**12)
+
+
+@pytest.mark.parametrize("kind", [bool, int])
+def test_a_mask_as_lengths(kind):
+    with pytest.raises((TypeError, ValueError), match=r"steps to use, give mask\.sum\(1\)$"):
+        hmrnn.Sequences(ROWS, lengths=np.array([[1, 1, 0], [1, 1, 1]], kind))
+    holed = np.array([[1, 1, 1], [1, 0, 1]], kind)
+    advice = "step 1 of sequence 1.*make them -1.*other steps to its front"
+    with pytest.raises((TypeError, ValueError), match=advice):
+        hmrnn.Sequences(ROWS, lengths=holed)
+    assert_reads_as(np.where(holed, ROWS, -1), ["0 1 1", "1 -1 0"], lengths=[3, 3])
+    in_front = np.take_along_axis(ROWS, np.argsort(holed == 0, kind="stable"), axis=1)
+    assert_reads_as(in_front, ["0 1 1", "1 0"], lengths=holed.sum(1))
