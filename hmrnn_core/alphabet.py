@@ -21,10 +21,13 @@ def _is_another_number(label: Label, symbol: int) -> bool:
 class Alphabet:
     """How a model reads data: its labels and its step, either of which it may lack."""
 
+    # A pickled network may hold an alphabet without these.
     step: steps.Step | None = None
+    _step_argument: str | None = None
 
     def __init__(self, labels: Any, n_symbols: int, step: Any = None) -> None:
         self.step = steps.read_step(step)
+        self._step_argument = None if self.step is None else steps.as_argument(self.step)
         self.labels = None if labels is None else read_labels(labels)
         if self.labels is not None and len(self.labels) != n_symbols:
             raise ValueError(
@@ -41,12 +44,15 @@ class Alphabet:
         return self.labels is None and not (isinstance(data, Sequences) and data._labels)
 
     def _check_step(self, data: Any) -> None:
-        if self.step is None or not isinstance(data, Sequences) or data.step is None:
+        # Steps are compared as text first, because torch.compile cannot trace a timedelta64.
+        if self._step_argument is None or not isinstance(data, Sequences):
             return
-        if not steps.are_equal(data.step, self.step):
+        if data._step_argument in (None, self._step_argument):
+            return
+        if data.step and self.step and not steps.are_equal(data.step, self.step):
             raise ValueError(
                 f"the data has a step of {steps.show(data.step)}, but the model's is "
-                f"{steps.show(self.step)}; read the table with {steps.as_argument(self.step)}, "
+                f"{steps.show(self.step)}; read the table with {self._step_argument}, "
                 "and with its times in the model's units"
             )
 

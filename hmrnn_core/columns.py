@@ -176,6 +176,7 @@ class Column:
         wanted = "numbers, dates or durations" if self.role == "time" else "numbers"
         comma = entries.find(spelling.is_number_with_comma)
         wordy = entries.find(lambda item: spelling.as_number(item) is None)
+        place: int | None
         if comma is not None:
             place = comma
             mend = "read the file with its decimal and thousands marks, so that it holds numbers"

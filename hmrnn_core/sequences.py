@@ -12,7 +12,7 @@ from hmrnn_core.kernels.cpu.coding import code_symbols
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.masks import SymbolSets, read_masks
 from hmrnn_core.results import Array, PerStep, read_only_copy
-from hmrnn_core.steps import Step
+from hmrnn_core.steps import Step, as_argument
 from hmrnn_core.table import Table
 from hmrnn_core.values import Labels, read_labels, read_weights
 
@@ -132,6 +132,8 @@ class Sequences:
     def _of_table(cls, read: frames.Reading) -> Self:
         data = cls._of_rows(read.rows, read.weights, read.labels)
         data._table = read.table
+        if read.table.step is not None:
+            data._step_argument = as_argument(read.table.step)
         return data
 
     @classmethod
@@ -150,6 +152,7 @@ class Sequences:
         self._sets: SymbolSets | None = None
         self._labels = labels
         self._table: Table | None = None
+        self._step_argument: str | None = None
         self._recodings: dict[Labels, Sequences] = {}
         self._weights = None if weights is None else read_weights(weights, batch.lengths)
         self._weighting = None if self._weights is None else Weights(self._weights)

@@ -66,8 +66,7 @@ class Sheet:
         """The columns for a name, a list of names, or None."""
         if names is None:
             return []
-        # pandas has tuples as names.
-        listed = isinstance(names, list | tuple) and names not in self._table.columns
+        listed = isinstance(names, list | tuple)
         return [self.column(name, role) for name in (names if listed else [names])]
 
     def _explain_absence(self, name: Any) -> str:

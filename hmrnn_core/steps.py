@@ -1,7 +1,6 @@
 """The time from one step of a chain to the next: a number, a duration, or a calendar's unit."""
 
 import datetime as dt
-import math
 from numbers import Real
 from typing import Any
 
@@ -48,9 +47,10 @@ def read_step(given: Any) -> Step | None:
             f"step is {given!r}; give a number, or for dates a datetime.timedelta, "
             f"{_CALENDAR_STEPS}"
         )
-    if not 0 < float(given) < 2**63:
+    number: Any = given  # `Real` has too few operations for a type checker
+    if not 0 < number < 2**63:
         raise ValueError(f"step is {given}; it must be finite and above 0")
-    return math.floor(given) if given % 1 == 0 else float(given)
+    return int(number) if number % 1 == 0 else float(number)
 
 
 def show(step: Step) -> str:

@@ -141,6 +141,13 @@ def test_a_network_checks_the_step():
     assert torch.equal(net(read(pd.DataFrame, [0, 1])), net([[0, 0]]))
 
 
+def test_a_compiled_network_takes_dated_data():
+    net = hmm.HMRNN.from_hmm(hmrnn.HMM(*cases.SMALL, step=DAY))
+    data = read(pd.DataFrame, dates("2020-07-01 2020-07-02"))
+    compiled = torch.compile(net, fullgraph=True, backend="eager")
+    contract.assert_log_likelihood(-compiled(data).detach(), PLAIN.log_likelihood([0, 0]), 2)
+
+
 def test_a_stream_of_single_visits_uses_the_models_step():
     model = hmrnn.HMM(*cases.SMALL, step="month")
     times = pd.DatetimeIndex(["2021-02-01", "2021-05-01"], tz="Europe/London")
