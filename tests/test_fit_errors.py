@@ -54,9 +54,9 @@ def test_errors_of_data_that_needs_the_exact_redo():
 
 
 def test_one_state_has_binomial_errors_and_logit_intervals():
-    errors = hmrnn.fit(cases.symbols("0x30 -1 1x10"), n_states=1).standard_errors()
-    np.testing.assert_allclose(errors.emission, np.sqrt(0.75 * 0.25 / 40), rtol=1e-6)
-    logits = np.log(3) + np.array([-1, 1]) * 1.6448536 * np.sqrt(1 / 30 + 1 / 10)
+    errors = hmrnn.fit(cases.symbols("0x300 -1 1x100"), n_states=1).standard_errors()
+    np.testing.assert_allclose(errors.emission, np.sqrt(0.75 * 0.25 / 400), rtol=1e-6)
+    logits = np.log(3) + np.array([-1, 1]) * 1.6448536 * np.sqrt(1 / 300 + 1 / 100)
     limits = errors.intervals(0.9)
     np.testing.assert_allclose(limits["emission"][:, 0, 0], 1 / (1 + np.exp(-logits)), rtol=1e-6)
     np.testing.assert_array_equal(limits["initial"], [[1], [1]])
@@ -82,7 +82,7 @@ def test_boundary_gets_no_error_and_is_held_for_the_others(method):
     assert errors.identifiable
     assert (errors.status["initial"] == "boundary").all()
     assert np.isnan(errors.initial).all()
-    assert np.isnan(errors.intervals()["initial"]).all()
+    assert errors.intervals()["initial"].tolist() == [[0, 0], [1, 1]]  # and that is hidden
     assert "initial[0], initial[1]" in errors.notes[0]
     assert (errors.status["transition"] == "estimated").all()
     fits.assert_errors(fit, Oracle(observations))
@@ -93,6 +93,7 @@ def test_rows_that_the_data_never_visits():
     errors = hmrnn.fit(ROWS, start=start).standard_errors()
     assert errors.status["emission"][:, 0].tolist() == ["estimated", "not identifiable"]
     assert "never visits" in repr(errors)
+    assert errors.intervals().method["emission"][:, 0].tolist() == ["profile", "none"]
 
 
 @fits.every_method
@@ -102,6 +103,7 @@ def test_two_steps_cannot_identify_two_states(n_sequences, method):
     fit = hmrnn.fit(observations, start=START, method=method)
     assert statuses(fit) == {"not identifiable"}
     assert np.isnan(fits.flat(fit.standard_errors())).all()
+    assert np.isnan(fits.flat(fit.standard_errors().intervals().values())).all()
 
 
 @pytest.mark.parametrize("n_sequences", [10, 300])
@@ -111,6 +113,7 @@ def test_an_unfinished_fit_is_not_taken_for_an_unidentifiable_model(max_iter, n_
     fit = hmrnn.fit(observations, start=VAGUE, method="baum-welch", max_iter=max_iter)
     assert statuses(fit) == {"not at a maximum"}
     assert np.isnan(fits.flat(fit.standard_errors())).all()
+    assert np.isnan(fits.flat(fit.standard_errors().intervals().values())).all()
     assert "fit further" in fit.summary()
 
 

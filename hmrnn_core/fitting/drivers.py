@@ -1,7 +1,7 @@
 """Give runs their passes: in a compiled loop where that is possible and pays, else from Python."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.kernels.cpu import launch, threads
 from hmrnn_core.kernels.cpu.encoding import encoder_address
 from hmrnn_core.kernels.fitting import loop
-from hmrnn_core.kernels.fitting.runs import RUNNING, STALLED, TRIAL
+from hmrnn_core.kernels.fitting.runs import POINT, RUN, RUNNING, STALLED, TRIAL
 from hmrnn_core.kernels.tables import count_elements
 from hmrnn_core.plan import Kind, Model
 from hmrnn_core.results import Array
@@ -32,6 +32,18 @@ class State(NamedTuple):
     terms: Array
     vectors: Array  # by run
     history: Array  # by run and update: the log-likelihood
+
+    @classmethod
+    def at(cls, starts: Array, rules: Array, terms: Array, n_vectors: int, n_scores: int) -> Self:
+        """Runs that have yet to score their `starts`, with room for `n_scores` of history."""
+        n_runs, size = starts.shape
+        runs = np.zeros(n_runs, RUN)
+        runs["updates"] = -1
+        runs["reach"] = 1
+        runs["objective"] = runs["revived"] = -np.inf
+        vectors = np.zeros((n_runs, n_vectors, size))
+        vectors[:, POINT] = vectors[:, TRIAL] = starts
+        return cls(runs, rules, terms, vectors, np.empty((n_runs, n_scores)))
 
 
 class _Loop:

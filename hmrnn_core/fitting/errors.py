@@ -1,12 +1,14 @@
 """Standard errors from the observed information. docs/derivation.md has the formulas."""
 
-from dataclasses import dataclass
-from statistics import NormalDist
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hmrnn_core.fitting.curvature import Curvature
-from hmrnn_core.fitting.options import PARTS
+from hmrnn_core.fitting.intervals import IntervalFinder, Intervals
+from hmrnn_core.fitting.limits import Estimates
+from hmrnn_core.fitting.options import PARTS, read_parts
 from hmrnn_core.fitting.preparation import steps_of
 from hmrnn_core.fitting.problem import Problem
 from hmrnn_core.fitting.space import Space, flatten
@@ -34,25 +36,22 @@ class StandardErrors:
     emission: Array
     status: dict[str, Array]
     notes: tuple[str, ...]
+    _find_intervals: IntervalFinder = field(repr=False)
 
     @property
     def identifiable(self) -> bool:
         return not any((status == UNIDENTIFIED).any() for status in self.status.values())
 
-    def intervals(self, level: float = 0.95) -> dict[str, Array]:
+    def intervals(self, level: float = 0.95, *, profile: str | Iterable[str] = PARTS) -> Intervals:
         """For each part, its lower and upper limits on a first axis; NaN where there are none.
 
-        They are symmetric in the logit, so they stay between 0 and 1.
+        Where the normal approximation is poor, they come from the profile likelihood, which takes
+        refits. That is done for the parts named in `profile`; in the others, such limits are NaN.
+        The result's `method` says which way each was found.
         """
         if not 0 < level < 1:
             raise ValueError(f"level is {level}; use a number between 0 and 1, such as 0.95")
-        z, limits = NormalDist().inv_cdf((1 + level) / 2), {}
-        for part in PARTS:
-            p, error = getattr(self.model, part).astype(np.float64), getattr(self, part)
-            with np.errstate(all="ignore"):
-                odds = (1 - p) / p * np.exp(np.multiply.outer((z, -z), error / (p * (1 - p))))
-            limits[part] = np.where(error == 0, p, 1 / (1 + odds))
-        return limits
+        return self._find_intervals(float(level), frozenset(read_parts(profile, "profile")))
 
     def __repr__(self) -> str:
         return "\n".join([*(f"{part}:\n{getattr(self, part)}" for part in PARTS), *self.notes])
@@ -139,9 +138,11 @@ def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) 
         )
     if unvisited.any():
         notes.append(f"Not identifiable, as the data never visits them: {_list(space, unvisited)}.")
+    meaningful = inside | boundary
     if inside.any():
         found, verdict, at_fault = _invert(problem, p, counts, inside, unit)
         errors[inside], status[inside] = found if verdict == ESTIMATED else np.nan, verdict
+        meaningful &= verdict == ESTIMATED
         inside[inside] = at_fault
         if verdict == UNSETTLED:
             notes.append(
@@ -162,4 +163,5 @@ def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) 
         notes.append("The fit did not converge, so its estimates may not be the maximum's.")
     if space.prior.any():
         notes.append("The errors include the curvature of the pseudo-counts' prior.")
-    return StandardErrors(model, *space.parts(errors), space.named(status), tuple(notes))
+    finder = IntervalFinder(problem, Estimates(p, errors.copy(), meaningful), unit)
+    return StandardErrors(model, *space.parts(errors), space.named(status), tuple(notes), finder)

@@ -1,0 +1,1 @@
+"""Whether a fit's confidence intervals can be trusted."""

@@ -1,0 +1,140 @@
+"""A fit's confidence intervals, whether it is one process's or a team's."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from hmrnn_core.fitting import lumping
+from hmrnn_core.fitting.limits import Estimates, Limits, best_limits, normal_limits
+from hmrnn_core.fitting.problem import Problem
+from hmrnn_core.fitting.race import SAME_VALUE
+from hmrnn_core.fitting.space import Space, flatten
+from hmrnn_core.results import Array
+
+
+class Intervals(dict[str, Array]):
+    """For each part, its lower and upper limits on a first axis; NaN where there are none.
+
+    `method` has, for each part, an array of "normal", "profile", "binomial", "fixed" or "none".
+    """
+
+    method: dict[str, Array]
+
+
+class _LedTeam(Protocol):
+    """What a team of several processes adds: the first decides, and the others only count."""
+
+    def leading(self, size: int) -> AbstractContextManager[None]: ...
+    def follow(self, size: int, *calls: Callable[..., Any]) -> None: ...
+    def from_leader(self, value: Any = None) -> Any: ...
+
+
+def _find_lumped(
+    problem: Problem,
+    lumps: lumping.Lumping,
+    estimates: Estimates,
+    allowed: Array,
+    level: float,
+    unit: float,
+) -> Limits:
+    """`best_limits`, with the symbols that never occur as one.
+
+    Any of them can take all that they have together, or none, so it has their upper limit and 0.
+    """
+    whole = problem.space
+    unseen = np.ones(whole.n_symbols, bool)
+    unseen[lumps.used] = False
+
+    def lump(flat: Array, combine: np.ufunc) -> Array:
+        *chain, emission = whole.parts(flat)
+        rest = combine.reduce(emission[:, unseen], axis=1)
+        return flatten([*chain, np.column_stack([emission[:, lumps.used], rest])])
+
+    space = Space(whole.n_states, lumps.used.size + 1, None, None, [], None)
+    space.free[:] = lump(whole.free, np.maximum)
+    space.prior[:] = lump(whole.prior, np.add)
+    lumped = Problem(space, lumps.data, "cpu", problem.team)
+    lumped.engine = problem.engine
+    few = Estimates(
+        lump(estimates.values, np.add),
+        lump(estimates.errors, np.add),
+        lump(estimates.meaningful, np.maximum) > 0,
+    )
+    found = best_limits(
+        lumped, few, lump(allowed, np.maximum) > 0, level, unit, _count_steps(lumped)
+    )
+    columns = np.full(whole.n_symbols, lumps.used.size)
+    columns[lumps.used] = np.arange(lumps.used.size)
+    *chain, emission = space.parts(np.arange(space.size))
+    sources = flatten([*chain, emission[:, columns]]).astype(int)
+    limits, method, _ = normal_limits(estimates, level)
+    limits[:, allowed] = found.limits[:, sources[allowed]]
+    method[allowed] = found.method[sources[allowed]]
+    whole.parts(limits[0])[2][whole.parts(allowed)[2] & unseen] = 0
+    return Limits(limits, method, found.gain)
+
+
+def _count_steps(problem: Problem) -> int:
+    return sum(problem.team.gather(int(problem.data.lengths.sum())))
+
+
+class IntervalFinder:
+    """Finds a fit's intervals, and keeps those that took refits."""
+
+    def __init__(self, problem: Problem, estimates: Estimates, unit: float) -> None:
+        self._problem = problem
+        self._estimates = estimates
+        self._unit = unit
+        self._kept: dict[tuple[float, frozenset[str]], Limits] = {}
+
+    def _find_alone(self, allowed: Array, level: float) -> Limits:
+        problem, space = self._problem, self._problem.space
+        lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
+        # A pseudo-count tells one unseen symbol from another.
+        if lumps and not np.delete(space.parts(space.prior)[2], lumps.used, axis=1).any():
+            return _find_lumped(problem, lumps, self._estimates, allowed, level, self._unit)
+        return best_limits(
+            problem, self._estimates, allowed, level, self._unit, _count_steps(problem)
+        )
+
+    def _find_together(self, allowed: Array, level: float) -> Limits:
+        """The first member alone decides, since the others' numbers may differ in the last bits."""
+        problem, size = self._problem, self._problem.space.size
+        n_steps = _count_steps(problem)
+        team = cast(_LedTeam, problem.team)
+        found = None
+        if problem.team.rank == 0:
+            with team.leading(size):
+                found = best_limits(problem, self._estimates, allowed, level, self._unit, n_steps)
+        else:
+            team.follow(size, problem.evaluate)
+        return cast(Limits, team.from_leader(found))
+
+    def _limits(self, level: float, parts: frozenset[str]) -> Limits:
+        if not parts:
+            return normal_limits(self._estimates, level)
+        if (level, parts) not in self._kept:
+            allowed = self._estimates.meaningful.copy()
+            for part, mask in self._problem.space.named(allowed).items():
+                mask &= part in parts
+            team = self._problem.team
+            team.agree({"level": level, "profile": sorted(parts)})
+            find = self._find_alone if team.size == 1 else self._find_together
+            self._kept[level, parts] = find(allowed, level)
+        return self._kept[level, parts]
+
+    def __call__(self, level: float, parts: frozenset[str]) -> Intervals:
+        """The intervals at `level`, with refits for those of `parts` that need them."""
+        found = self._limits(level, parts)
+        if found.gain > SAME_VALUE * self._unit:
+            warnings.warn(
+                f"a refit for the intervals ended {found.gain:.3g} above the fit, so that is not "
+                "the maximum; fit again with more restarts, or to a smaller tolerance",
+                stacklevel=3,
+            )
+        intervals = Intervals(self._problem.space.named(found.limits.copy()))
+        intervals.method = self._problem.space.named(found.method.copy())
+        return intervals
