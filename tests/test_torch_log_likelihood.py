@@ -223,10 +223,6 @@ BAD_ARGUMENTS = {
     "transition_not_square": ({"log_transition": zeros(2, 3)}, "log_transition"),
     "transition_with_three_axes": ({"log_transition": zeros(4, 2, 2)}, "log_transition"),
     "emission_transposed": ({"log_emission": zeros(3, 2)}, "log_emission"),
-    "nan_initial": ({"log_initial": zeros(2) / 0}, "log_initial"),
-    "nan_transition": ({"log_transition": zeros(2, 2) / 0}, "log_transition"),
-    "nan_emission": ({"log_emission": zeros(2, 3) / 0}, "log_emission"),
-    "infinite_transition": ({"log_transition": 1 / zeros(2, 2)}, "log_transition"),
     "mixed_devices": ({"log_transition": zeros(2, 2, device="meta")}, "device"),
     "symbol_too_large": ({"lengths": [5, 0, 2, 3]}, r"sequence 2, step 1\b"),
     "symbol_negative": ({"observations": torch.full((4, 5), -2)}, r"sequence 0, step 0\b"),
@@ -268,15 +264,6 @@ def test_bad_types_and_combinations(inputs, name):
     changes, message = BAD_COMBINATIONS[name]
     with pytest.raises((TypeError, ValueError), match=message):
         call_with(inputs, changes)
-
-
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_bad_density_is_located(inputs, value):
-    density = zeros(4, 5, 2)
-    density[3, 2, 1] = value
-    with pytest.raises(ValueError, match=r"sequence 3, step 2\b") as error:
-        call_with(inputs, BY_DENSITY | {"log_density": density})
-    error.match("log_density")
 
 
 def test_lengths_is_keyword_only(inputs):

@@ -154,14 +154,6 @@ def test_results_match_the_numpy_interface_and_are_lists_for_a_list():
         contract.assert_posterior(torch.cat(ours), np.concatenate(theirs))
 
 
-@pytest.mark.parametrize("which", ["initial", "transition"])
-def test_nan_in_a_varying_parameter_is_named(which):
-    given = problem("by_both" if which == "transition" else "own_initial")
-    getattr(given, which)[3].view(-1)[1] = torch.nan
-    with pytest.raises(ValueError, match=f"log_{which}.* is nan for sequence 3"):
-        given.call(hmm.log_likelihood, *given.leaves())
-
-
 @pytest.mark.parametrize(
     ("shapes", "name"),
     [

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from hmrnn_core.bindings.torch import modes, symbols
 from hmrnn_core.bindings.torch.devices import DTYPES, engine_for
@@ -89,6 +90,17 @@ def _check_shapes(initial: Tensor, transition: Tensor, n: int, width: int) -> No
         )
 
 
+def _unpack(name: str, given: Any, lengths: Any) -> tuple[Any, Any]:
+    """A `PackedSequence` as a padded tensor and its lengths; anything else as it is."""
+    if not isinstance(given, PackedSequence):
+        return given, lengths
+    if lengths is not None:
+        raise ValueError(
+            f"{name} is a PackedSequence, which has its own lengths; leave the lengths argument out"
+        )
+    return pad_packed_sequence(given, batch_first=True)
+
+
 def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tuple[Any, ...]:
     """The emissions, the observations, their lengths, N and T."""
     if isinstance(observations, Tensor):
@@ -118,12 +130,15 @@ def read_arguments(
     lengths: Any,
     log_density: Tensor | None,
 ) -> Arguments:
+    modes.refuse_jit_trace()
     if log_density is not None and (log_emission is not None or observations is not None):
         raise ValueError(
             "log_density replaces log_emission and observations; give one or the other"
         )
     if log_density is None and (log_emission is None or observations is None):
         raise ValueError("give log_emission and observations, or log_density")
+    observations, lengths = _unpack("observations", observations, lengths)
+    log_density, lengths = _unpack("log_density", log_density, lengths)
     named = {"log_emission": log_emission} if log_density is None else {"log_density": log_density}
     initial, moves, emitted = check_alike(
         log_initial=log_initial, log_transition=log_transition, **named

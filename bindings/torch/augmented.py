@@ -11,6 +11,7 @@ from hmrnn_core.bindings.torch import devices, functions
 from hmrnn_core.bindings.torch.arguments import check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
+from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
 from hmrnn_core.model import HMM
 from hmrnn_core.values import check_count
 
@@ -63,10 +64,18 @@ class AugmentedHMRNN(nn.Module):
         seed: Any = None,
         dtype: torch.dtype | None = None,
         labels: Any = None,
+        step: Any = None,
     ) -> None:
         super().__init__()
         chain = HMRNN(
-            n_states, n_symbols, zeros=zeros, frozen=frozen, seed=seed, dtype=dtype, labels=labels
+            n_states,
+            n_symbols,
+            zeros=zeros,
+            frozen=frozen,
+            seed=seed,
+            dtype=dtype,
+            labels=labels,
+            step=step,
         )
         self._adopt(chain, n_covariates, head_state)
 
@@ -106,9 +115,12 @@ class AugmentedHMRNN(nn.Module):
             raise ValueError(
                 f"covariates has shape {tuple(covariates.shape)}; give (N, {self.n_covariates})"
             )
-        covariates = _checked(
-            "covariates", covariates, ~covariates.isfinite(), "impute it, or drop the sequence"
-        )
+        wrong = ~covariates.isfinite()
+        if covariates.requires_grad:  # a network's output, which has overflowed: no fault of data
+            covariates = covariates + torch.zeros_like(covariates).masked_fill(wrong, torch.nan)
+        else:
+            mend = "impute it, or drop the sequence"
+            covariates = _checked("covariates", covariates, wrong, mend)
         logits = self.chain.initial_logits + (covariates[:, None] * weight).sum(-1)  # not autocast
         return self.chain.log_parameters(initial_logits=logits)
 
@@ -136,12 +148,21 @@ class AugmentedHMRNN(nn.Module):
         covariates: Tensor,
         outcomes: Tensor | None = None,
         lengths: Any = None,
+        *,
+        weighted: bool | None = None,
     ) -> Losses:
         """The observation and head terms of the loss. Without `outcomes`, the head term is 0.
 
         `outcomes` is an (N, T) tensor of 0 and 1, in which -1 or NaN is missing. Whatever it holds
-        past each sequence's length is ignored.
+        past each sequence's length is ignored. `weighted` is as for `HMRNN`, and covers both terms.
         """
+        weights = read_weighted(weighted, observations, self.head_slope.device)
+        losses = self._losses(observations, covariates, outcomes, lengths)
+        return Losses(*[apply_weights(term, weights) for term in losses])
+
+    def _losses(
+        self, observations: Any, covariates: Tensor, outcomes: Tensor | None, lengths: Any
+    ) -> Losses:
         if outcomes is None:
             observations, lengths = self.chain._read(observations, lengths)
             scores = functions.log_likelihood(
@@ -167,7 +188,8 @@ class AugmentedHMRNN(nn.Module):
             "outcomes", outcomes, wrong, "use 0 or 1, or -1 or NaN if it is missing"
         )
         terms = functional.binary_cross_entropy_with_logits(logits, outcomes, reduction="none")
-        return Losses(-scores, terms.where(known, 0).sum(1))
+        head = terms.where(known, 0).sum(1)
+        return Losses(-scores, scores.where(scores.isnan(), head))
 
     def extra_repr(self) -> str:
         return f"n_covariates={self.n_covariates}, head_state={self.head_state}"

@@ -3,22 +3,48 @@
 A rule takes `run(kind, *inputs)`, the inputs and outputs, and the outputs' cotangents or the
 inputs' tangents. Smoothed states are the gradient by the log-densities and a Hessian is
 symmetric, so one Hessian-vector product serves both, forward and in reverse.
+
+The kinds of the highest order are linear in a direction, so their derivatives by it are known.
+That is all that `torch.autograd.functional` asks of them for `jvp` and `hvp`. Their other inputs
+pass through `_LastOrder`, which raises if a derivative by those is wanted.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
+from hmrnn_core.bindings.torch import paths
+from hmrnn_core.bindings.torch.spoiled import by_sequence, in_use, taint
+
 Run = Callable[..., Sequence[Tensor]]
 Tensors = Sequence[Tensor]
 
-_UNBUILT = {
-    "viterbi": "a path has no derivatives",
-    "curvature": "log_likelihood has no third derivatives, and smooth no second ones",
-    "filter_tangent": "filter has no second derivatives",
-    "filter_gradient": "filter has no second derivatives",
-}
+_NO_THIRD = "log_likelihood has no third derivatives, and smooth no second ones"
+_NO_SECOND = "filter has no second derivatives"
+
+
+class _LastOrder(torch.autograd.Function):
+    """The identity, without derivatives. torch asks for them only if its result needs them."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(_: str, *tensors: Tensor) -> Tensors:
+        return tuple(tensor.view_as(tensor) for tensor in tensors)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, _: Any) -> None:
+        ctx.refusal = inputs[0]
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> NoReturn:
+        raise NotImplementedError(ctx.refusal)
+
+    @staticmethod
+    def jvp(ctx: Any, *_: Tensor) -> NoReturn:
+        raise NotImplementedError(ctx.refusal)
 
 
 def if_possible(weights: Tensor, scores: Tensor) -> Tensor:
@@ -26,23 +52,58 @@ def if_possible(weights: Tensor, scores: Tensor) -> Tensor:
     return weights.masked_fill(scores == -torch.inf, 0)
 
 
+def _curvature(run: Run, three: Tensors, weights: Tensor, direction: Tensors) -> Tensors:
+    return run("curvature", *_LastOrder.apply(_NO_THIRD, *three, weights), *direction)
+
+
+def _filter_tangents(run: Run, three: Tensors, scores: Tensor, tangents: Tensors) -> Tensors:
+    found = run("filter_tangent", *_LastOrder.apply(_NO_SECOND, *three), *tangents)
+    return [each.masked_fill(by_sequence(scores == -torch.inf, each), 0) for each in found]
+
+
+def _filter_gradient(run: Run, three: Tensors, scores: Tensor, cotangents: Tensors) -> Tensors:
+    weights = if_possible(cotangents[0], scores)
+    return run("filter_gradient", *_LastOrder.apply(_NO_SECOND, *three), weights, *cotangents[1:])
+
+
+def _smooth_gradient(run: Run, three: Tensors, smoothed: Tensor, cotangent: Tensor) -> Tensors:
+    initial, moves, density = three
+    lost = smoothed.isnan()
+    # A sequence without a posterior counts only if it is used, and then only to be found spoiled.
+    counted = ~lost.flatten(1).any(1) | in_use(cotangent)
+    direction = torch.zeros_like(initial), torch.zeros_like(moves), cotangent.masked_fill(lost, 0)
+    return _curvature(run, three, counted.to(density.dtype), direction)[:3]
+
+
+def _path_gradient(three: Tensors, scores: Tensor, path: Tensor, weights: Tensor) -> Tensors:
+    added = taint(scores.isnan(), weights)
+    return [
+        counts + (by_sequence(added, counts) if counts.shape[0] > 1 else added.sum())
+        for counts in paths.count_along(path, three, weights)
+    ]
+
+
 def pull_back(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, cotangents: Tensors
-) -> Tensors:
-    """The inputs' cotangents."""
-    three = initial, moves, density = inputs[:3]
+) -> Sequence[Tensor | None]:
+    """The inputs' cotangents. Those that came through `_LastOrder` have None."""
+    three = inputs[:3]
     if kind == "value":
         return run("gradient", *three, if_possible(cotangents[0], outputs[0]))
     if kind == "gradient":
-        return run("curvature", *inputs, *cotangents)
+        return _curvature(run, three, inputs[3], cotangents)
     if kind == "smooth":
-        direction = cotangents[0].masked_fill(outputs[0].isnan(), 0)
-        zeros = torch.zeros_like(initial), torch.zeros_like(moves)
-        return run("curvature", *three, density.new_ones(density.shape[0]), *zeros, direction)[:3]
+        return _smooth_gradient(run, three, outputs[0], cotangents[0])
     if kind == "filter":
-        weights = if_possible(cotangents[0], outputs[0])
-        return run("filter_gradient", *three, weights, *cotangents[1:])
-    raise NotImplementedError(_UNBUILT[kind])
+        return _filter_gradient(run, three, outputs[0], cotangents)
+    if kind == "viterbi":
+        return _path_gradient(three, outputs[0], outputs[1], cotangents[0])
+    if kind == "curvature":
+        curved = run("curvature", *inputs[:4], *cotangents[:3])[:3]
+        return *[None] * 4, *map(torch.add, curved, run("gradient", *three, cotangents[3]))
+    # filter_tangent and filter_gradient are each other's transposes.
+    transposed = _filter_gradient if kind == "filter_tangent" else _filter_tangents
+    return *[None] * 3, *transposed(run, three, run("value", *three)[0], cotangents)
 
 
 def _slopes(run: Run, three: Tensors, tangents: Tensors) -> Tensor:
@@ -50,7 +111,7 @@ def _slopes(run: Run, three: Tensors, tangents: Tensors) -> Tensor:
     initial, moves, density = three
     n, ones = density.shape[0], density.new_ones(density.shape[0])
     if len(moves) < n and moves.shape[1] > 1:  # their gradients would take N x T x K x K
-        return run("curvature", *three, ones, *tangents)[3]
+        return _curvature(run, three, ones, tangents)[3]
     own = run("gradient", initial.expand(n, -1), moves.expand(n, -1, -1, -1), density, ones)
     # Padding and structural zeros have gradient 0, and may have any tangent.
     first, second, third = (
@@ -62,17 +123,20 @@ def _slopes(run: Run, three: Tensors, tangents: Tensors) -> Tensor:
 
 def push_forward(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, tangents: Tensors
-) -> Tensors:
-    """The outputs' tangents."""
+) -> Sequence[Tensor | None]:
+    """The outputs' tangents. A path has None."""
     three, density = inputs[:3], inputs[2]
     if kind == "value":
         return [_slopes(run, three, tangents)]
     if kind == "gradient":
-        curved = run("curvature", *inputs, *tangents[:3])[:3]
+        curved = _curvature(run, three, inputs[3], tangents[:3])[:3]
         return list(map(torch.add, curved, run("gradient", *three, tangents[3])))
     if kind == "smooth":
-        return [run("curvature", *three, density.new_ones(density.shape[0]), *tangents)[2]]
+        return [_curvature(run, three, density.new_ones(density.shape[0]), tangents)[2]]
     if kind == "filter":
-        pairs = zip(run("filter_tangent", *three, *tangents), outputs, strict=True)
-        return [tangent.masked_fill(output.isnan(), 0) for tangent, output in pairs]
-    raise NotImplementedError(_UNBUILT[kind])
+        return _filter_tangents(run, three, outputs[0], tangents)
+    if kind == "viterbi":
+        scores, path = outputs
+        return [paths.sum_along(path, tangents).masked_fill(scores.isnan(), torch.nan), None]
+    # The rest are linear in their last three inputs, and the others came through `_LastOrder`.
+    return run(kind, *inputs[:-3], *tangents[-3:])

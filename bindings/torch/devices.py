@@ -8,17 +8,15 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.batch import Batch, Codes, Weights
+from hmrnn_core.bindings.torch.spoiled import are_valid, find_spoiled
 from hmrnn_core.cpu import engine, parameters, strategy
 from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
-from hmrnn_core.distributions import first_entry
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.job import Arrays, Call
-from hmrnn_core.kernels.scans import are_alike, are_logs
+from hmrnn_core.kernels.scans import are_alike
 from hmrnn_core.plan import Model
-from hmrnn_core.results import Array
 
 DTYPES = {torch.float64: "float64", torch.float32: "float32"}
-_MEND = "a log-probability is finite, or -inf for a structural zero"
 
 Job = tuple[Any, Batch, Codes | None]  # the parameters, and what they are run on
 # Scores in float64, counts, and whether every score is known to be finite.
@@ -31,32 +29,26 @@ def packed(tensor: Tensor) -> Tensor:
     return tensor if tensor.data_ptr() else torch.zeros_like(tensor)  # autograd's implicit zeros
 
 
-def _refuse(name: str, logs: Array, place: str = "") -> None:
-    wrong = ~(logs < np.inf)
-    if wrong.any():
-        raise ValueError(f"{first_entry(name, logs, wrong)}{place}; {_MEND}")
-
-
-def _explain(n: int, length: int, arrays: Arrays) -> None:
-    """Raise if a NaN or +inf is why sequence n scores NaN."""
-    density = arrays.density[n, :length].numpy(force=True)
-    for t, state in np.argwhere(~(density < np.inf))[:1]:
+def _refuse_deep_falls(scores: Tensor, job: Job, arrays: Arrays | None) -> None:
+    """Raise if a sequence scores NaN though its logs are valid."""
+    given, batch, _ = job
+    if isinstance(given, parameters.Parameters):
+        shared = given.initial, given.transition, given.emission
+        if not are_valid(*map(torch.from_numpy, shared)):
+            return
+    deep = scores.isnan()
+    if arrays is not None and deep.any():
+        deep &= ~find_spoiled(batch, arrays)
+    if deep.any():
+        n = int(deep.nonzero()[0])
         raise ValueError(
-            f"log_density is {density[t, state]} at sequence {n}, step {t}, state {state}; "
-            f"{_MEND}, and 0 in every state for a missing observation"
-        )
-    if arrays.moves is not None:
-        moves = arrays.moves[n if arrays.moves_stride else 0].numpy(force=True)
-        _refuse("log_initial", arrays.initial[n].numpy(force=True), f" for sequence {n}")
-        _refuse(
-            "log_transition",
-            moves[: length - 1] if len(moves) > 1 else moves[0],
-            f" for sequence {n}",
+            f"every path through sequence {n} has a log-probability below -1e17, where nothing "
+            "tells them apart; mask with -inf, or with a smaller number such as -1e9"
         )
 
 
 class Cpu:
-    checks = True  # whether bad values can be reported
+    checks = True  # whether bad symbols and masks can be reported
 
     def __init__(self) -> None:
         self._uneven: set[Model] = set()  # models whose last upstream weights were not all alike
@@ -68,20 +60,18 @@ class Cpu:
     def keep(self, owner: Any) -> None:
         """Keep `owner`'s memory for as long as queued work may read it. None is queued here."""
 
+    def known_valid(self, *logs: Tensor) -> bool:
+        """Whether it is known, without waiting, that no entry is NaN or +inf."""
+        return are_valid(*logs)
+
     def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
         """Shared log-parameters as `run` takes them."""
         start, moves, symbols = (t.numpy(force=True) for t in (initial, transition, emission))
         start, moves = start.astype(np.float64, order="C"), moves.astype(np.float64, order="C")
         if symbols.shape[1] < LEAST_SYMBOLS:
             symbols = symbols.astype(np.float64, order="C")
-            valid = are_logs(start, moves, symbols)
         else:  # not copied: autograd refuses a backward pass after a change in place
             symbols = np.ascontiguousarray(symbols)
-            valid = are_logs(start, moves, moves) and emission.max().item() < np.inf
-        if not valid:
-            _refuse("log_initial", start)
-            _refuse("log_transition", moves)
-            _refuse("log_emission", symbols)
         return parameters.Parameters(start, moves, symbols, DTYPES[initial.dtype], True)
 
     def run(self, call: Call, job: Job, weights: Tensor | None, arrays: Arrays | None) -> Outcome:
@@ -91,14 +81,8 @@ class Cpu:
             shares = Weights(weights.numpy(force=True), rescale=call == "counts")
         scores, counts, finite = engine.run(call, given, batch, codes, shares, arrays)
         tangent = isinstance(given, Model) and given.tangent  # then NaN comes from the direction
-        if not finite and not tangent and np.isnan(scores).any():
-            n = int(np.argmax(np.isnan(scores)))
-            if arrays:
-                _explain(n, int(batch.lengths[n]), arrays)
-            raise ValueError(
-                f"every path through sequence {n} has a log-probability below -1e17, where nothing "
-                "tells them apart; mask with -inf, or with a smaller number such as -1e9"
-            )
+        if not finite and not tangent:
+            _refuse_deep_falls(torch.from_numpy(scores), job, arrays)
         return torch.from_numpy(scores), tuple(map(torch.from_numpy, counts)), finite
 
     def reweigh(self, counts: Any, weights: Tensor, job: Job, arrays: Arrays | None) -> Any:
@@ -122,7 +106,7 @@ class Cpu:
 
 
 class Cuda:
-    """Nothing here waits for the GPU, so bad values give NaN."""
+    """Nothing here waits for the GPU, so a sequence that falls too deep scores NaN."""
 
     def __init__(self, device: torch.device) -> None:
         from hmrnn_core.cuda import engine, gpu, parameters  # these need numba-cuda
@@ -138,6 +122,9 @@ class Cuda:
 
     def keep(self, owner: Any) -> None:
         self._gpu.keep_if_captured(owner)
+
+    def known_valid(self, *_: Tensor) -> bool:
+        return False
 
     def share(self, initial: Tensor, transition: Tensor, emission: Tensor) -> Any:
         start, moves, symbols = (

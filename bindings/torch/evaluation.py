@@ -21,6 +21,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import devices, symbols
+from hmrnn_core.bindings.torch.spoiled import by_sequence, find_spoiled, taint
 from hmrnn_core.kernels.job import Arrays, Call, Chain
 from hmrnn_core.plan import Model
 
@@ -67,10 +68,6 @@ def _choose_chain(kind: str, initial: Tensor, moves: Tensor, n: int) -> Chain:
     return "shared" if shared else "by_sequence"
 
 
-def _by_sequence(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.ndim - 1))
-
-
 class Run:
     """One kind's run of the kernels."""
 
@@ -81,15 +78,17 @@ class Run:
         self.engine = devices.engine_for(density.device)
         self.batch = symbols.batch_for(lengths, self.n, self.width)
         self.chain, self.arrays = _choose_chain(kind, initial, moves, self.n), Arrays(density)
+        self.tangent = kind in ("curvature", "filter_tangent")
+        self.spoiled: Tensor | None = None  # after a run: (N,) flags, or None if it found none
         if self.chain == "shared":
             shared = self.engine.share(initial[0], moves[0, 0], initial.new_empty(k, 0))
             self.job: devices.Job = shared, self.batch, None
             return
-        tangent = kind in ("curvature", "filter_tangent")
-        self.job = Model(devices.DTYPES[density.dtype], k, 0, self.chain, tangent), self.batch, None
+        model = Model(devices.DTYPES[density.dtype], k, 0, self.chain, self.tangent)
+        self.job = model, self.batch, None
         stride = moves[0].numel() if len(moves) > 1 else 0
         self.give(initial=initial.expand(self.n, k).contiguous(), moves=moves, moves_stride=stride)
-        if tangent:
+        if self.tangent:
             start, along, emitted = self.rest[-3:]
             start = start.expand(self.n, k).contiguous()
             self.give(initial_tangent=start, moves_tangent=along, density_tangent=emitted)
@@ -104,7 +103,15 @@ class Run:
         return tensor if full else tensor.fill_(padding)
 
     def run(self, weights: Tensor | None = None) -> devices.Outcome:
-        return self.engine.run(_CALLS[self.kind], self.job, weights, self.arrays)
+        arrays = self.arrays
+        scores, counts, finite = self.engine.run(_CALLS[self.kind], self.job, weights, arrays)
+        if not self.tangent:
+            self.spoiled = None if finite else scores.isnan()
+        elif not self.engine.known_valid(arrays.initial, arrays.moves, arrays.density):
+            # These scores are tangents, which do not show it.
+            self.spoiled = find_spoiled(self.batch, arrays)
+            return scores.masked_fill(self.spoiled, torch.nan), counts, False
+        return scores, counts, finite
 
     def states(self) -> list[Tensor]:
         """The outputs of the kinds that sum nothing."""
@@ -119,7 +126,7 @@ class Run:
         scores, _, finite = self.run()
         if not finite:
             for result in results:
-                lost = _by_sequence(~scores.isfinite(), result)
+                lost = by_sequence(~scores.isfinite(), result)
                 result.masked_fill_(lost, -1 if self.kind == "viterbi" else torch.nan)
         return (
             results if self.kind == "smooth" else [scores.to(self.arrays.density.dtype), *results]
@@ -150,15 +157,36 @@ def weigh(
     weights: Tensor | None,
     keep: bool,
 ) -> list[Tensor]:
-    """The three gradients, from the counts. `own` is overwritten unless it is to `keep`."""
+    """The three's counts, weighted: by sequence where `own` has them, and otherwise summed.
+
+    `own` is overwritten unless it is to `keep`.
+    """
     three = []
     for place, (counts, like) in enumerate(zip(own, inputs, strict=False)):
         if counts is None:
             counts = summed[place].reshape(like.shape).to(like.dtype, copy=True)
         elif weights is not None:
-            counts = torch.mul(counts, _by_sequence(weights, counts), out=None if keep else counts)
-        three.append(counts if len(counts) == len(like) else counts.sum(0, keepdim=True))
+            counts = torch.mul(counts, by_sequence(weights, counts), out=None if keep else counts)
+        three.append(counts)
     return three
+
+
+def as_gradients(
+    inputs: Sequence[Tensor], three: Sequence[Tensor], spoiled: Tensor | None, *cotangents: Tensor
+) -> list[Tensor]:
+    """Weighted counts, with spoiled sequences marked, and summed for inputs that are shared."""
+    if spoiled is not None:
+        added = taint(spoiled, *cotangents)
+        three = [
+            by_sequence(added, counts).where(by_sequence(spoiled, counts), counts)
+            if len(counts) == len(spoiled)
+            else counts + added.sum()
+            for counts in three
+        ]
+    return [
+        counts if len(counts) == len(like) else counts.sum(0, keepdim=True)
+        for counts, like in zip(three, inputs, strict=False)
+    ]
 
 
 def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
@@ -167,7 +195,7 @@ def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Te
         return run.states()
     weights = run.rest[0]
     scores, summed, _ = run.count(weights)
-    three = weigh(
-        inputs, run.own_counts, summed, None if kind == "filter_gradient" else weights, keep=False
-    )
+    fed = kind == "filter_gradient"  # then the kernel has applied the weights
+    counts = weigh(inputs, run.own_counts, summed, None if fed else weights, keep=False)
+    three = as_gradients(inputs, counts, run.spoiled, *(run.rest if fed else [weights]))
     return [*three, scores.to(weights.dtype)] if kind == "curvature" else three

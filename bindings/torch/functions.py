@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import fused
 from hmrnn_core.bindings.torch.arguments import Arguments, read_arguments
-from hmrnn_core.bindings.torch.evaluation import with_all_axes
 from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
 from hmrnn_core.results import BestPath, Filtered, PerStep
@@ -24,17 +22,6 @@ def _per_step(padded: Tensor, given: Arguments) -> PerStep:
     ]
 
 
-def _sum_along(path: Tensor, initial: Tensor, moves: Tensor, density: Tensor) -> Tensor:
-    """The sum of the logs on each path, which is -1 where there is none."""
-    real, states = path >= 0, path.clamp_min(0)
-    n, t = (torch.arange(size, device=path.device) for size in path.shape)
-    n = n[:, None]
-    start = initial[n % len(initial), states[:, :1]].where(real[:, :1], 0)
-    moved = moves[n % len(moves), t[:-1] % moves.shape[1], states[:, :-1], states[:, 1:]]
-    emitted = density[n, t, states].where(real, 0)
-    return start.sum(1) + moved.where(real[:, 1:], 0).sum(1) + emitted.sum(1)
-
-
 def log_likelihood(
     log_initial: Tensor,
     log_transition: Tensor,
@@ -49,10 +36,12 @@ def log_likelihood(
     `log_initial` is (K,) or (N, K). `log_transition`, from row to column, is (K, K) or
     (N or 1, T - 1 or 1, K, K), whose slice t takes step t to t + 1. Give `log_emission`, (K, C) or
     (N, K, C), with `observations`, an (N, T) tensor or a `Sequences`; or give `log_density`,
-    (N, T, K). Whatever lies past `lengths` is ignored.
+    (N, T, K). Whatever lies past `lengths` is ignored. A `PackedSequence` may stand for either
+    padded tensor with its `lengths`.
 
     -inf is a structural zero. Nothing need be normalised: the result is the log of the sum over
-    all paths. An impossible sequence scores -inf and has gradient 0.
+    all paths. An impossible sequence scores -inf and has gradient 0. One that meets a NaN or +inf
+    has the score and gradient NaN.
     """
     given = read_arguments(
         log_initial, log_transition, log_emission, observations, lengths, log_density
@@ -118,9 +107,5 @@ def viterbi(
     given = read_arguments(
         log_initial, log_transition, log_emission, observations, lengths, log_density
     )
-    lengths, *three = given.as_densities()
-    scores, path = sweep("viterbi", lengths, *(tensor.detach() for tensor in three))
-    if is_transformed() or (torch.is_grad_enabled() and any(x.requires_grad for x in three)):
-        along = _sum_along(path, *with_all_axes(*three))
-        scores = scores + (along - along.detach())
+    scores, path = sweep("viterbi", *given.as_densities())
     return BestPath(_per_step(path, given), scores)

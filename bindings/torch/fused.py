@@ -15,6 +15,7 @@ from hmrnn_core.bindings.torch.arguments import Arguments
 from hmrnn_core.bindings.torch.derivatives import if_possible
 from hmrnn_core.bindings.torch.modes import is_transformed, refuse_old_vmap
 from hmrnn_core.bindings.torch.operator import sweep
+from hmrnn_core.bindings.torch.spoiled import taint
 from hmrnn_core.kernels.job import MISSING_CODE, Arrays
 from hmrnn_core.sequences import Sequences
 
@@ -74,7 +75,9 @@ class LogLikelihoodOfDensities(torch.autograd.Function):
             run = evaluation.Run("gradient", lengths, three)
             run.give(initial_counts=own[0], results=own[2])  # a second pass writes the same there
             summed = _reweigh(ctx, upstream, weights, run.job, run.arrays)
-        return None, *_shaped_as(evaluation.weigh(three, own, summed, weights, keep=True), inputs)
+        counts = evaluation.weigh(three, own, summed, weights, keep=True)
+        spoiled = None if ctx.scores is None else ctx.scores.isnan()
+        return None, *_shaped_as(evaluation.as_gradients(three, counts, spoiled, weights), inputs)
 
 
 class LogLikelihood(torch.autograd.Function):
@@ -97,6 +100,9 @@ class LogLikelihood(torch.autograd.Function):
             counts = _reweigh(ctx, upstream, weights, ctx.job, None)
             if counts is ctx.counts:  # autograd may change them, so another pass must count again
                 ctx.counts = None
+            if ctx.scores is not None:
+                added = taint(ctx.scores.isnan(), weights).sum()
+                counts = [count + added for count in counts]
             return None, None, *[_as(count, upstream.dtype) for count in counts]
         _, batch, codes = ctx.job
         at = symbols.codes_of_batch(batch, codes, emission.device)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch.modes import is_traced, is_transformed, made_once
+from hmrnn_core.bindings.torch.modes import constant
 from hmrnn_core.masks import SymbolSets
 
 
@@ -21,8 +21,7 @@ def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> Te
     def copy() -> Tensor:
         return torch.stack([torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)])
 
-    # What is made while tracing or transforming cannot be kept.
-    return copy() if is_traced() or is_transformed() else made_once(cache, ("sets", device), copy)
+    return constant(cache, ("sets", device), copy)
 
 
 def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Any, Any]) -> Tensor:

@@ -27,6 +27,14 @@ def is_traced() -> bool:
     return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
 
 
+def refuse_jit_trace() -> None:
+    if torch.jit.is_tracing():
+        raise NotImplementedError(
+            "torch.jit.trace cannot record hmrnn's kernels, and would keep this result as a "
+            "constant; use torch.export.export"
+        )
+
+
 def untraced(function: Any) -> Any:
     """`function`, such that the compiler does not look into it."""
     return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
@@ -55,6 +63,11 @@ def with_batch_axis(tensor: Tensor, axis: int | None, size: int) -> Tensor:
     return tensor.expand(size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
 
 
+def join_lengths(lengths: Tensor) -> Tensor:
+    """For a vmap rule: the first two axes as one. A mask keeps its others, and so is refused."""
+    return lengths.reshape(-1, *lengths.shape[2:])
+
+
 def made_once(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Tensor:
     """What `make` returns, kept in `cache` in a form that any later mode can use."""
     if key not in cache:
@@ -62,3 +75,8 @@ def made_once(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Te
             cache[key] = make()
     found: Tensor = cache[key]
     return found
+
+
+def constant(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Tensor:
+    """`made_once`, outside an operator: what is made while tracing or transforming is not kept."""
+    return make() if is_traced() or is_transformed() else made_once(cache, key, make)

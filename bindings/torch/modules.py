@@ -7,16 +7,20 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
+from hmrnn_core.bindings.torch import checkpoints
 from hmrnn_core.bindings.torch.arguments import check_alike
 from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.functions import log_likelihood
 from hmrnn_core.bindings.torch.symbols import on_host
+from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
 from hmrnn_core.distributions import without_underflow
 from hmrnn_core.fitting.options import PARTS, read_parts, read_zeros
 from hmrnn_core.fitting.starts import random_model
 from hmrnn_core.model import HMM
 from hmrnn_core.results import Array
+from hmrnn_core.steps import Step
 
 Zeros = Mapping[str, Any] | None
 Frozen = str | Iterable[str]
@@ -35,7 +39,8 @@ class HMRNN(nn.Module):
     Its parts are "initial", "transition" and "emission". `zeros` maps a part to a boolean mask
     that is True at its structural zeros. The parts named in `frozen` do not require gradients.
     Without a `seed`, the start is drawn from torch's generator, like that of any other module.
-    `labels` names the symbols, as for an `HMM`; a tensor of observations always holds 0..C-1.
+    `labels` and `step` are as for an `HMM`, and the `state_dict` holds them. A tensor of
+    observations always holds the symbols 0..C-1.
 
     `initial_logits`, `transition_logits` and `emission_logits` are the parameters. Each has a
     buffer, `initial_zeros` and so on, that is -inf at structural zeros and 0 elsewhere.
@@ -44,6 +49,7 @@ class HMRNN(nn.Module):
     initial_logits: nn.Parameter
     transition_logits: nn.Parameter
     emission_logits: nn.Parameter
+    emission_zeros: Tensor
 
     def __init__(
         self,
@@ -55,12 +61,13 @@ class HMRNN(nn.Module):
         seed: Any = None,
         dtype: torch.dtype | None = None,
         labels: Any = None,
+        step: Any = None,
     ) -> None:
         super().__init__()
         if seed is None:
             seed = torch.randint(2**62, (), device="cpu").item()
         start = random_model(n_states, n_symbols, np.random.default_rng(seed))
-        start = HMM(start.initial, start.transition, start.emission, labels=labels)
+        start = HMM(start.initial, start.transition, start.emission, labels=labels, step=step)
         self._adopt(start, zeros, frozen, dtype or torch.get_default_dtype())
 
     def _adopt(self, model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
@@ -76,7 +83,7 @@ class HMRNN(nn.Module):
 
     @classmethod
     def from_hmm(cls, model: HMM, *, zeros: Zeros = None, frozen: Frozen = ()) -> Self:
-        """A network with the probabilities, structural zeros, dtype and labels of `model`.
+        """A network with the probabilities, structural zeros, dtype, labels and step of `model`.
 
         `zeros` adds to the model's own, and the rest of their rows is rescaled.
         """
@@ -88,12 +95,31 @@ class HMRNN(nn.Module):
 
     @property
     def labels(self) -> tuple[Any, ...] | None:
-        """What each symbol stands for, if they have names. The `state_dict` does not hold them."""
+        """What each symbol stands for, if they have names."""
         return self._alphabet.labels
+
+    @property
+    def step(self) -> Step | None:
+        """The time that one transition takes, if it is known."""
+        return self._alphabet.step
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        checkpoints.save(destination, prefix, self._alphabet, self.emission_zeros.device)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        """torch passes a copy of the caller's dict, and last a list that collects errors."""
+        try:
+            self._alphabet = checkpoints.load(state_dict, prefix, self._alphabet, self.n_symbols)
+        except ValueError as error:
+            rest[-1].append(str(error))
+        else:
+            super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def _read(self, observations: Any, lengths: Any) -> tuple[Any, Any]:
         """The observations, coded as this network codes its symbols, and their lengths."""
-        if isinstance(observations, Tensor) or self._alphabet.leaves_alone(observations):
+        coded = isinstance(observations, Tensor | PackedSequence)
+        if coded or self._alphabet.leaves_alone(observations):
             return observations, lengths
         return self._alphabet.read(observations, on_host(lengths)), None
 
@@ -111,9 +137,10 @@ class HMRNN(nn.Module):
                 f"{name} has shape {tuple(supplied.shape)}; give {tuple(zeros.shape)} or {varying}"
             )
         logits = supplied.where(zeros == 0, zeros)
-        # A row with no softmax may be padding, and must not send NaN back to the caller's network.
+        # A row with no softmax is NaN, and passes back the gradient that it gets: 0 if it is
+        # padding, where a softmax would send NaN to the caller's network, and NaN if it is read.
         usable = logits.amax(-1, keepdim=True).isfinite()
-        return logits.where(usable, 0).log_softmax(-1).where(usable, torch.nan)
+        return logits.where(usable, 0).log_softmax(-1).where(usable, logits + torch.nan)
 
     def log_parameters(
         self, *, initial_logits: Tensor | None = None, transition_logits: Tensor | None = None
@@ -132,7 +159,7 @@ class HMRNN(nn.Module):
         # A finite logit is no structural zero, though its exponential may underflow.
         rows = (log.double().exp().clamp_min(math.ulp(0.0)) * (log > -torch.inf) for log in logs)
         kept = (without_underflow(each.numpy(), dtype) for each in rows)
-        return HMM(*kept, dtype=dtype, normalize=True, labels=self.labels)
+        return HMM(*kept, dtype=dtype, normalize=True, labels=self.labels, step=self.step)
 
     def forward(
         self,
@@ -141,18 +168,23 @@ class HMRNN(nn.Module):
         *,
         initial_logits: Tensor | None = None,
         transition_logits: Tensor | None = None,
+        weighted: bool | None = None,
     ) -> Tensor:
         """Each sequence's negative log-likelihood, (N,): the paper's output unit.
 
         `initial_logits`, (K,) or (N, K), and `transition_logits`, (K, K) or
         (N or 1, T - 1 or 1, K, K), take the place of the parameters of those names. Whatever they
         hold at structural zeros is ignored, and a softmax normalises the rest.
+
+        For a `Sequences` with weights, `weighted` must say whether the losses are multiplied by
+        them, as they must be to train on what `fit` maximises.
         """
+        weights = read_weighted(weighted, observations, self.emission_zeros.device)
         logs = self.log_parameters(
             initial_logits=initial_logits, transition_logits=transition_logits
         )
         observations, lengths = self._read(observations, lengths)
-        return -log_likelihood(*logs, observations, lengths=lengths)
+        return apply_weights(-log_likelihood(*logs, observations, lengths=lengths), weights)
 
     def extra_repr(self) -> str:
         frozen = tuple(p for p in PARTS if not getattr(self, f"{p}_logits").requires_grad)

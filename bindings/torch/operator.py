@@ -92,7 +92,7 @@ class Sweep(torch.autograd.Function):
         for place in (0, 1):  # what every sequence shares can stay shared
             if kind in evaluation.PLAIN and axes[2 + place] is None and len(inputs[place]) == 1:
                 joined[place] = inputs[place]
-        outputs = Sweep.apply(None if counts is None else counts.flatten(), kind, *joined)
+        outputs = Sweep.apply(None if counts is None else modes.join_lengths(counts), kind, *joined)
         outputs = [output.unflatten(0, (size, n)) for output in outputs]
         for place in (0, 1):
             if kind in evaluation.SUMMING and stacks[place].shape[1] != n:

@@ -13,6 +13,7 @@ from hmrnn_core.bindings.torch.modes import (
     OPERATOR_TAGS,
     is_traced,
     is_transformed,
+    join_lengths,
     made_once,
     with_batch_axis,
 )
@@ -95,7 +96,7 @@ def _(observations: Tensor, _: Tensor | None, __: int) -> Tensor:
 def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Any:
     stacked = with_batch_axis(observations, axes[0], info.batch_size)
     if lengths is not None:
-        lengths = with_batch_axis(lengths, axes[1], info.batch_size).flatten()
+        lengths = join_lengths(with_batch_axis(lengths, axes[1], info.batch_size))
     return codes_of_tensor(stacked.flatten(0, 1), lengths, n_symbols).view(stacked.shape), 0
 
 

@@ -6,7 +6,7 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from tests import agreement, cases, contract, oracles
+from tests import agreement, cases, overflows
 from tests.cuda import checks
 from tests.cuda.checks import on_device
 from tests.cuda.strategies import DEVICE, LENGTHS, STRATEGIES, forced
@@ -78,27 +78,30 @@ def test_bad_symbol_raises():
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("place", ["density", "shared_table"])
 @pytest.mark.parametrize("name", ["thread", "warp", "chunks_by_thread"])
-def test_bad_density_spoils_its_sequence_alone(name, bad):
-    case = cases.random_densities("mixing", STRATEGIES[name].n_states, lengths=(6, 6, 6))
-    chain = agreement.log_tensors((case.initial, case.transition))
-    log_density = torch.tensor(np.stack(case.log_densities))
-    log_density[1, 3, 0] = bad
+def test_bad_value_spoils_its_sequence_alone(name, place, bad):
     with forced(name):
-        scores = on_device.log_likelihood(*chain, log_density=log_density).numpy(force=True)
-    wanted = [oracles.log_space(*agreement.to_numpy(chain), row) for row in case.log_densities[::2]]
-    assert np.isnan(scores[1])
-    contract.assert_log_likelihood(scores[::2], [each.log_likelihood for each in wanted], [6, 6])
+        overflows.check(on_device, "log_likelihood", place, bad)
+
+
+@pytest.mark.parametrize("place", ["density_by_step", "own_initial", "one_step"])
+@pytest.mark.parametrize("call", ["log_likelihood", "filter", "smooth", "viterbi"])
+def test_bad_value_in_each_call(call, place):
+    with forced("thread", sweeps=False):
+        overflows.check(on_device, call, place, np.inf)
 
 
 @pytest.mark.parametrize("place", range(3))
 @pytest.mark.parametrize("name", ["thread", "warp", "chunks_by_thread"])
 def test_nan_parameter_gives_nan(name, place):
-    inputs = [x.detach() for x in agreement.log_tensors(cases.SMALL)]
-    inputs[place].view(-1)[1] = torch.nan
+    inputs = agreement.log_tensors(cases.SMALL)
+    inputs[place].detach().view(-1)[1] = torch.nan
     data = hmrnn.Sequences([[0, 1, 1, 0, 1], [1, 0]])
     with forced(name):
-        assert on_device.log_likelihood(*inputs, data).isnan().all()
+        scores = hmm.log_likelihood(*(each.to(DEVICE) for each in inputs), data)
+        gradients = torch.autograd.grad(scores.sum(), inputs)
         result = on_device.viterbi(*inputs, data)
+    assert all(each.isnan().all() for each in (scores, *gradients))
     assert result.log_probability.isnan().all()
     assert all((path == -1).all() for path in result.path)

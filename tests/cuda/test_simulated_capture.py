@@ -6,9 +6,11 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
 from hmrnn_core.cuda import gpu
 from hmrnn_core.kernels.cuda.device import Kernel
+from tests import overflows
 from tests.cuda.steps import FORMS, Step
 from tests.cuda.strategies import STRATEGIES, forced
 
@@ -80,6 +82,35 @@ def test_bad_symbol_gives_nan(symbol):
             scores, filtered = step()[0], hmm.filter(*step.inputs, **step.data)
     step.check_spoiled(scores, 3)
     step.check_spoiled(filtered.log_likelihood, 3)
+
+
+@pytest.mark.parametrize("call", ["log_likelihood", "filter", "smooth", "viterbi"])
+def test_an_overflow_reaches_the_gradient(call):
+    given, _ = overflows.problems("density", torch.inf)
+    inputs = given.leaves()
+
+    def step():
+        result = given.call(getattr(hmm, call), *inputs)
+        output = result[-1] if isinstance(result, tuple) else result
+        return torch.autograd.grad(output.sum(), inputs)
+
+    with forced("thread"):
+        step()
+        with capturing():
+            *chain, by_density = step()
+    assert all(each.isnan().all() for each in chain)
+    assert by_density.isnan().flatten(1).any(1).tolist() == [False, True, False]
+
+
+def test_weighted_module():
+    net = hmm.HMRNN(2, 2, seed=0)
+    data = hmrnn.Sequences([[0, 1, 1], [1, 0]], weights=[2, 3])
+    with forced("thread"):
+        net(data, weighted=True)
+        expected = net(data, weighted=False) * torch.tensor([2, 3])
+        with capturing():
+            losses = net(data, weighted=True)
+    torch.testing.assert_close(losses, expected)
 
 
 def test_bad_mask_gives_nan():

@@ -1,0 +1,39 @@
+"""The weights of a `Sequences`, in a module's loss."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hmrnn_core.bindings.torch.modes import constant
+from hmrnn_core.sequences import Sequences
+
+
+def read_weighted(weighted: bool | None, observations: Any, device: torch.device) -> Tensor | None:
+    """The weights that the call asks for, in float64; None if every sequence counts once."""
+    if weighted is not None and not isinstance(weighted, bool):
+        raise TypeError(
+            f"weighted is a {type(weighted).__name__}; give True or False, and the weights "
+            "themselves as Sequences(observations, weights=...)"
+        )
+    if not isinstance(observations, Sequences) or observations._weights is None:
+        return None
+    if weighted is None:
+        raise ValueError(
+            "observations has weights; pass weighted=True to multiply each sequence's loss by its "
+            "weight, as fit does, or weighted=False for the losses as they are"
+        )
+    if not weighted:
+        return None
+
+    def upload() -> Tensor:
+        return torch.as_tensor(observations._weights, device=device)
+
+    return constant(observations._codes.cache, ("weights", device), upload)
+
+
+def apply_weights(losses: Tensor, weights: Tensor | None) -> Tensor:
+    """A sequence of weight 0 is left out, even if it is impossible."""
+    if weights is None:
+        return losses
+    return (losses.where(weights > 0, 0) * weights).to(losses.dtype)
