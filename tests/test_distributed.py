@@ -397,6 +397,23 @@ def test_hmrnn_under_ddp(ranks, cut, form, frozen):
     assert state["transition_zeros"].tolist() == [[0, 0], [-np.inf, 0]]
 
 
+def train_weighted(net, batch, shared=True):
+    net = copy.deepcopy(net)
+    module, scale = (DistributedDataParallel(net), dist.get_world_size()) if shared else (net, 1)
+    (module(batch, weighted=True).sum() * scale).backward()
+    net.load_state_dict(net.state_dict())
+    return net.emission_logits.grad.numpy()
+
+
+def test_labels_and_weights_under_ddp(ranks):
+    net = hmm.HMRNN(2, 3, seed=0, dtype=torch.float64, labels=list("abc"), step="month")
+    shards, whole = shards_at(
+        2, lambda rows: Sequences(PADDED[rows], weights=LENGTHS[rows], labels=list("cab"))
+    )
+    for found in ranks.run(train_weighted, [net, net], shards):
+        close(found, train_weighted(net, whole, shared=False))
+
+
 def augmented(frozen=()):
     return [
         hmm.AugmentedHMRNN(2, 3, 2, zeros=ZEROS, frozen=frozen, seed=seed, dtype=torch.float64)

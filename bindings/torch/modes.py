@@ -28,7 +28,7 @@ def is_traced() -> bool:
 
 
 def refuse_jit_trace() -> None:
-    if torch.jit.is_tracing():
+    if torch.jit.is_tracing():  # type: ignore[attr-defined]
         raise NotImplementedError(
             "torch.jit.trace cannot record hmrnn's kernels, and would keep this result as a "
             "constant; use torch.export.export"
