@@ -14,7 +14,9 @@ from tests.processes import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["numpy.md", "frames.md", "fitting.md", "hmmlearn.md", "torch.md"])
+@pytest.mark.parametrize(
+    "page", ["numpy.md", "frames.md", "fitting.md", "intervals.md", "hmmlearn.md", "torch.md"]
+)
 def test_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert blocks

@@ -18,7 +18,7 @@ from hmrnn_core.results import Array
 class Intervals(dict[str, Array]):
     """For each part, its lower and upper limits on a first axis; NaN where there are none.
 
-    `method` has, for each part, an array of "normal", "profile", "binomial", "fixed" or "none".
+    `method` has, for each part, an array of "normal", "profile", "widened", "fixed" or "none".
     """
 
     method: dict[str, Array]
@@ -91,7 +91,8 @@ class IntervalFinder:
         self._kept: dict[tuple[float, frozenset[str]], Limits] = {}
 
     def _find_alone(self, allowed: Array, level: float) -> Limits:
-        problem, space = self._problem, self._problem.space
+        problem = self._problem
+        space = problem.space
         lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
         # A pseudo-count tells one unseen symbol from another.
         if lumps and not np.delete(space.parts(space.prior)[2], lumps.used, axis=1).any():
@@ -102,7 +103,8 @@ class IntervalFinder:
 
     def _find_together(self, allowed: Array, level: float) -> Limits:
         """The first member alone decides, since the others' numbers may differ in the last bits."""
-        problem, size = self._problem, self._problem.space.size
+        problem = self._problem
+        size = problem.space.size
         n_steps = _count_steps(problem)
         team = cast(_LedTeam, problem.team)
         found = None

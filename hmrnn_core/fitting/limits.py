@@ -1,16 +1,15 @@
 """Each entry's confidence limits: normal where that is good, and else by profile likelihood."""
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from hmrnn_core.fitting.problem import Problem
-from hmrnn_core.fitting.profile import find_limits
+from hmrnn_core.fitting.profile import Profile, normal_quantile
 from hmrnn_core.fitting.refits import Refitter
 from hmrnn_core.results import Array
 
-NORMAL, PROFILE, BINOMIAL, FIXED, NONE = "normal", "profile", "binomial", "fixed", "none"
+NORMAL, PROFILE, WIDENED, FIXED, NONE = "normal", "profile", "widened", "fixed", "none"
 # The most that a normal interval may reach either way, in the logit. Skew moves the limits of a
 # binomial share by up to a sixth of this, relative to their distance from the estimate: 3%.
 WIDEST_NORMAL = 0.2
@@ -34,15 +33,11 @@ class Limits(NamedTuple):
     gain: float = 0.0  # of the best refit over the fit
 
 
-def _z(level: float) -> float:
-    return -NormalDist().inv_cdf((1 - level) / 2)
-
-
 def normal_limits(estimates: Estimates, level: float) -> Limits:
     """Limits that are symmetric in the logit, and none where those would be poor."""
     p = estimates.values
     with np.errstate(all="ignore"):
-        reach = _z(level) * estimates.errors / (p * (1 - p))
+        reach = normal_quantile(level) * estimates.errors / (p * (1 - p))
         limits = p / (p + (1 - p) * np.exp([reach, -reach]))
     fixed = estimates.errors == 0
     good = reach <= WIDEST_NORMAL
@@ -50,22 +45,6 @@ def normal_limits(estimates: Estimates, level: float) -> Limits:
     method[good] = NORMAL
     method[fixed] = FIXED
     return Limits(np.select([fixed, good], [p, limits], np.nan), method)
-
-
-def _widen_to_binomial(found: Limits, totals: Array, level: float) -> None:
-    """Make the profiles reach at least as far as the exact limit for no events in `totals` trials.
-
-    After no events the profile ends at 1.92 expected ones, of which none happen 15% of the time.
-    """
-    profiled = found.method == PROFILE
-    with np.errstate(divide="ignore"):
-        log_none = np.log((1 - level) / 2) / totals  # of no event in one trial, at the limit
-    low, high = found.limits
-    too_high = profiled & (low > np.exp(log_none))
-    too_low = profiled & (high < -np.expm1(log_none))
-    low[too_high] = np.exp(log_none[too_high])
-    high[too_low] = -np.expm1(log_none[too_low])
-    found.method[too_high | too_low] = BINOMIAL
 
 
 def _check_work(problem: Problem, n_steps: int, n_entries: int) -> None:
@@ -88,15 +67,17 @@ def best_limits(
     refitter = Refitter(problem, estimates.values, unit)
     top = refitter.top()
     errors = np.nan_to_num(estimates.errors)
-    first = find_limits(refitter, top, np.flatnonzero(poor), errors, _z(level))
+    first = Profile(refitter, top, np.flatnonzero(poor), errors, level)
     # An entry that hangs on a poorly known one shares its skew, or was spared its uncertainty.
-    p, limits = estimates.values, found.limits
-    shifted = allowed & (abs(first.extremes - p) > LARGEST_SHIFT * abs(limits - p)).any(0)
-    second = find_limits(refitter, top, np.flatnonzero(shifted), errors, _z(level))
+    p = estimates.values
+    limits = found.limits
+    shifts = np.array([p - first.least, first.most - p])
+    shifted = allowed & (shifts > LARGEST_SHIFT * abs(limits - p)).any(0)
+    second = Profile(refitter, top, np.flatnonzero(shifted), errors, level)
     limits[:, poor] = first.limits[:, poor]
     limits[:, shifted] = second.limits[:, shifted]
     found.method[poor | shifted] = PROFILE
+    found.method[first.widened | second.widened] = WIDENED
     np.minimum(limits[0], p, out=limits[0])  # the top may not be the estimate
     np.maximum(limits[1], p, out=limits[1])
-    _widen_to_binomial(found, refitter.totals, level)
     return found._replace(gain=max(first.highest, second.highest) - refitter.estimate.objective)

@@ -5,7 +5,7 @@ sine is the entry. That is nearly a straight line, for an estimate of 0 as for o
 """
 
 import math
-from typing import NamedTuple
+from statistics import NormalDist
 
 import numpy as np
 
@@ -21,6 +21,11 @@ LAST_STEP = 0.05  # and goes less than this share of the way to the estimate or 
 MOST_REFITS = 60  # for one limit; a handful is usual
 
 
+def normal_quantile(level: float) -> float:
+    """The z that a normal variable stays within, either way, with probability `level`."""
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
 def _angle(probability: float) -> float:
     return math.asin(math.sqrt(min(max(probability, 0.0), 1.0)))
 
@@ -33,12 +38,15 @@ class LimitSearch:
     """
 
     def __init__(
-        self, entry: int, side: int, z: float, top: Refit, error: float, total: float
+        self, entry: int, side: int, level: float, top: Refit, error: float, total: float
     ) -> None:
         self.entry = entry
         self.side = side
         self.inner_model = top.model  # the refit furthest out that is inside the interval
-        self._z = z
+        self.one_sided = False  # whether the other limit is known to be the boundary
+        self.widened = False  # whether the limit is beyond the usual cutoff; see `_cutoff`
+        self._z = z = normal_quantile(level)
+        self._unmissable = -math.log1p(-level)  # expected events, of which at least one happens
         self._top_objective = top.objective
         self._origin = _angle(top.model[entry])
         self._boundary = float(side > 0)
@@ -53,28 +61,49 @@ class LimitSearch:
         self.limit = self._boundary  # until a refit shows that the interval ends before it
 
     @property
+    def at_boundary(self) -> bool:
+        return self.limit == self._boundary
+
+    @property
     def angle(self) -> float:
         """Where to hold the entry next."""
         return self._origin + self.side * self._distance
 
-    def _newton(self, root: float, slope: float) -> float:
-        """The distance at which the root's tangent reaches z; infinite if it is not rising."""
+    def _cutoff(self, loss: float, slope: float) -> float:
+        """The root of the deviance at which to end, judged by the profile's shape at `angle`.
+
+        It is z, unless the interval is one-sided and the event has left next to no trace. At 95%
+        it would then end where 1.92 traces are expected, though that many give none 15% of the
+        time. So it goes on until 3 are missing. docs/intervals.md says how those are counted.
+        """
+        if not (self.one_sided and loss > 0):
+            return self._z
+        no_event = (math.cos(self.angle) if self.side > 0 else math.sin(self.angle)) ** 2
+        missing = self.side * slope * no_event * math.log(no_event)
+        return max(self._z, math.sqrt(2 * self._unmissable * loss / max(missing, loss)))
+
+    def _newton(self, root: float, cutoff: float, slope: float) -> float:
+        """The distance at which the root's tangent reaches `cutoff`; infinite if it never does."""
         fall = -self.side * slope * math.sin(2 * self.angle)  # of the objective, by the distance
         if fall > 0 and root > 0:
-            return self._distance + (self._z - root) * root / fall
+            return self._distance + (cutoff - root) * root / fall
         return math.inf
 
     def take(self, refit: Refit) -> None:
         """Take in the refit at `angle`, and choose the next or finish."""
-        root = math.sqrt(2 * max(self._top_objective - refit.objective, 0.0))
-        aim = self._newton(root, refit.slope)
+        loss = max(self._top_objective - refit.objective, 0.0)
+        root = math.sqrt(2 * loss)
+        cutoff = self._cutoff(loss, refit.slope)
+        self.widened = root > self._z and cutoff > self._z
+        aim = self._newton(root, cutoff, refit.slope)
         to_either_end = min(self._distance, self._room - self._distance)
         near = abs(aim - self._distance) < LAST_STEP * to_either_end
-        if near and abs(root - self._z) < LAST_MISS * self._z:
+        if near and abs(root - cutoff) < LAST_MISS * cutoff:
             self._distance = aim
+            self.widened = cutoff > self._z
             self.limit = math.sin(self.angle) ** 2
             self.done = True
-        elif root > self._z:
+        elif root > cutoff:
             self.limit = math.sin(self.angle) ** 2
             self._outer = self._distance
             self._distance = aim if self._inner < aim < self._outer else self._midway()
@@ -97,39 +126,50 @@ class LimitSearch:
             self.limit = self._boundary
 
 
-class Profile(NamedTuple):
-    """What the searches found. The arrays have a column for each entry of the model."""
+class Profile:
+    """The limits of `entries`, with losses measured from the `top`.
 
-    limits: Array  # lower and upper; NaN for entries that were not asked for
-    extremes: Array  # the least and the most that each entry was in the refits at those limits
-    highest: float  # the best objective of any refit
+    Its arrays have a column for each entry of the model.
+    """
 
+    def __init__(
+        self, refitter: Refitter, top: Refit, entries: Array, errors: Array, level: float
+    ) -> None:
+        self.limits = np.full((2, top.model.size), np.nan)  # lower and upper
+        self.widened = np.zeros(top.model.size, bool)
+        self.least = top.model.copy()  # that each entry was in the refits at those limits
+        self.most = top.model.copy()
+        self.highest = top.objective  # of any refit
+        self._refitter = refitter
 
-def find_limits(refitter: Refitter, top: Refit, entries: Array, errors: Array, z: float) -> Profile:
-    """The limits of `entries`, at which the root of the deviance from the `top` is `z`."""
-    limits = np.full((2, top.model.size), np.nan)
-    extremes = np.array([top.model, top.model])
-    highest = top.objective
-    wanted = [(entry, side) for entry in entries.tolist() for side in (-1, 1)]
-    for first in range(0, len(wanted), refitter.wave_size):
-        searches = [
-            LimitSearch(entry, side, z, top, errors[entry], refitter.totals[entry])
-            for entry, side in wanted[first : first + refitter.wave_size]
-        ]
+        def search(entry: int, side: int) -> LimitSearch:
+            return LimitSearch(entry, side, level, top, errors[entry], refitter.totals[entry])
+
+        for first in range(0, entries.size, refitter.wave_size):
+            wave = entries[first : first + refitter.wave_size].tolist()
+            to_nearer_end = [search(entry, -1 if top.model[entry] < 0.5 else 1) for entry in wave]
+            self._finish(to_nearer_end)
+            to_further_end = [search(near.entry, -near.side) for near in to_nearer_end]
+            for near, far in zip(to_nearer_end, to_further_end, strict=True):
+                far.one_sided = near.at_boundary
+            self._finish(to_further_end)
+
+    def _finish(self, searches: list[LimitSearch]) -> None:
+        """Run the searches side by side, and note what they find."""
         for _ in range(MOST_REFITS):
             if not (due := [search for search in searches if not search.done]):
                 break
-            refits = refitter.hold(
+            refits = self._refitter.hold(
                 [search.inner_model for search in due],
                 [search.entry for search in due],
                 np.array([search.angle for search in due]),
             )
             for search, refit in zip(due, refits, strict=True):
                 search.take(refit)
-                highest = max(highest, refit.objective)
+                self.highest = max(self.highest, refit.objective)
                 if search.done:
-                    np.minimum(extremes[0], refit.model, out=extremes[0])
-                    np.maximum(extremes[1], refit.model, out=extremes[1])
+                    self.least = np.minimum(self.least, refit.model)
+                    self.most = np.maximum(self.most, refit.model)
         for search in searches:
-            limits[int(search.side > 0), search.entry] = search.limit
-    return Profile(limits, extremes, highest)
+            self.limits[int(search.side > 0), search.entry] = search.limit
+            self.widened[search.entry] |= search.widened
