@@ -29,3 +29,15 @@ def test_states_that_last_thousands_of_steps_are_found_and_a_shortfall_is_shown(
     assert tables.defaults("", target, 2)["Seeds within 0.01"] == "2 of 2, met"
     beyond = target._replace(best=target.best + 100)
     assert tables.defaults("", beyond, 1)["Seeds within 0.01"] == "0 of 1, MISSED"
+
+
+def test_default_fits_can_be_printed_alone(monkeypatch, tmp_path, capsys):
+    design = data.Mixture((1, 2), 4, 40, 20, 5, 0.3)
+    small = {"mixture": partial(data.mixture, design), "genome": partial(data.genome, 2, 1500, 300)}
+    monkeypatch.setattr(data, "TARGETS", small)
+    command.main(["--defaults", "mix", "--tries", "2", "--output", str(tmp_path)])
+    text = capsys.readouterr().out
+    assert "| mixture " in text
+    assert "2 of 2, met" in text
+    assert "genome" not in text
+    assert not list(tmp_path.iterdir())

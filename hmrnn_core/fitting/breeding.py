@@ -37,7 +37,10 @@ class Breeder:
         # The likelihood has most to gain where a state's symbols are least predictable.
         surprise = self._visits[:, None] * emission * -np.log(emission.clip(TINY, 1))
         self._split_odds = surprise.sum(1) + 0.1 * surprise.sum(1).mean() + TINY
-        self._hand_over_odds = np.sqrt(surprise) + TINY
+        # Even a rare symbol matters: a block needs some state to emit it, and any one may do.
+        steps = self._visits[:, None] * emission * census.n_steps
+        self._hand_over_odds = (steps > 0.1) * steps**0.25 * np.sqrt(1 - emission.clip(0, 1)) + TINY
+        self._next_taker = rng.integers(space.n_states, size=emission.shape)
         # It has least to lose by merging states that are rare or alike.
         unlike = (1 - np.sqrt(emission) @ np.sqrt(emission).T).clip(0)
         loss = unlike / np.add.outer(1 / self._visits, 1 / self._visits)
@@ -65,10 +68,14 @@ class Breeder:
     def _hand_over(self, child: Array) -> None:
         """Hand a symbol or two to other states: each way to share them out can be a maximum."""
         emission = self._space.parts(child)[2]
-        for _ in range(1 + (self._rng.random() < 0.3)):
-            giver, symbol = self._pick_anew(self._hand_over_odds)
-            taker = self._pick(self._pattern.partners[giver])
+        moves = [self._pick_anew(self._hand_over_odds)]
+        if self._rng.random() < 0.2:
+            moves.append(divmod(self._pick(self._hand_over_odds), self._space.n_symbols))
+        for giver, symbol in moves:
+            takers = np.flatnonzero(self._pattern.partners[giver])
+            taker = takers[self._next_taker[giver, symbol] % takers.size]
             emission[[giver, taker], symbol] = emission[[taker, giver], symbol]
+        self._next_taker[moves[0]] += 1
 
     def _merge(self, child: Array, spare: int, kept: int) -> None:
         """Let the state `kept` do the job of `spare` as well."""
@@ -169,11 +176,11 @@ class Breeder:
 
     def _leaps(self) -> list[Callable[[Array], None]]:
         """Those that suit the zeros, each as often as it should be tried."""
-        leaps = [self._hand_over, self._merge_and_split]
+        leaps: list[Callable[[Array], None]] = [self._hand_over, self._merge_and_split]
         if self._pattern.orders_states:
-            leaps = [*leaps, self._merge_and_split, self._exchange, *leaps]
+            leaps = [*leaps, self._hand_over, *leaps, self._exchange]
         if len(self._pattern.blocks) > 1:
-            leaps += [self._split_block, self._swap_blocks]
+            leaps = [*leaps, self._split_block, *leaps, self._swap_blocks]
         return leaps
 
     def offspring(self, n: int) -> Array:

@@ -64,9 +64,9 @@ def fit(
 ) -> Fit:
     """The model of `n_states` with the highest weighted likelihood that a search can find.
 
-    start, restarts: an `HMM` to begin at, whose zeros, dtype, labels and step are kept; and the number
-        of runs, drawn with `seed`. By default that is 1 with a start; otherwise the search goes on
-        until four independent starts agree on the best value, or its budget is spent.
+    start: an `HMM` to begin at, whose zeros, dtype, labels and step are kept.
+    restarts: the number of runs, drawn with `seed`. By default that is 1 with a start; otherwise
+        they go on until four independent starts agree on the best value, or a budget is spent.
     method: "baum-welch", the textbook updates; "gradient", quasi-Newton steps; or "auto", a few
         of the first and then the second.
     zeros: a dict from "initial", "transition" or "emission" to a mask of structural zeros.

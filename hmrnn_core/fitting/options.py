@@ -83,7 +83,7 @@ def read_pseudocounts(given: Any, prior: dict[str, Array]) -> None:
 
 
 def bears_on_emissions(option: Any) -> bool:
-    """Whether `zeros` or `pseudocounts`, which are by part or for all parts, cover the emissions."""
+    """Whether an option that is given by part, or for all parts, covers the emissions."""
     return "emission" in option if isinstance(option, Mapping) else option is not None
 
 

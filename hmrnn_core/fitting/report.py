@@ -32,7 +32,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _wrapped_table(rows: Sequence[Sequence[str]]) -> str:
-    """A `table` in as many pieces as it takes to stay within `WIDTH`, each with the first column."""
+    """A `table` in pieces that stay within `WIDTH`, each with the first column."""
     widths = _widths(rows)
     firsts = [1]
     used = widths[0]

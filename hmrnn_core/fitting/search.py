@@ -19,7 +19,7 @@ FRESH_STARTS = 16  # the least number before any is bred
 BROOD = (8, 16)  # the least and the most offspring in a generation,
 MOST_GENERATIONS = 256  # unless there would be more generations than this
 MOST_PATIENCE = 128  # offspring in a row that gain nothing, before their family is given up
-FAMILIES_KEPT = 8
+FAMILIES_KEPT = 16
 
 # A default search goes on until so many families agree,
 ENOUGH_AT_BEST = 4
@@ -59,7 +59,8 @@ class Search:
         self._n_fresh = min(max(self._n_planned // 2, FRESH_STARTS), self._n_planned)
         n_bred = self._n_planned - self._n_fresh
         self._brood = max(min(n_bred // 4, BROOD[1]), BROOD[0], n_bred // MOST_GENERATIONS)
-        self._patience = min(n_bred, MOST_PATIENCE)
+        # Zeros that set the states apart make for more maxima, and more ways from one to the next.
+        self._patience = min(n_bred * (1 + task.starts.pattern.orders_states), MOST_PATIENCE)
         self._n_done = 0
         self._families: list[_Family] = []  # those that may still gain
         self._exhausted: list[float] = []  # the maxima at which families were given up
@@ -101,7 +102,7 @@ class Search:
             family = max(self._families, key=lambda family: family.best.objective)
             self._breed(family, min(self._brood, most))
         else:
-            self._start_afresh(min(self._n_fresh, most))
+            self._start_afresh(min(max(self._brood, FRESH_STARTS), most))
 
     def _start_afresh(self, n_starts: int) -> None:
         task = self._task

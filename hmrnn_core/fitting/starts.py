@@ -62,7 +62,7 @@ class Starts:
         self._shares = census.shares
 
     @lazy_property
-    def _pattern(self) -> Pattern:
+    def pattern(self) -> Pattern:
         return Pattern(self._space)
 
     def _noise(self, *shape: int) -> Array:
@@ -119,4 +119,4 @@ class Starts:
 
     def breeder(self, parent: Array) -> Breeder:
         """What draws variations on `parent`."""
-        return Breeder(parent, self._space, self._pattern, self._census, self._rng)
+        return Breeder(parent, self._space, self.pattern, self._census, self._rng)
