@@ -6,6 +6,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.distributed as dist
@@ -173,7 +174,6 @@ def test_masks_whose_sets_differ_by_rank(ranks, cut):
 
 
 def table(rows, names):
-    pd = pytest.importorskip("pandas")
     visits = [(n, t, names[x]) for n, row in enumerate(rows) for t, x in enumerate(row) if x >= 0]
     return pd.DataFrame(visits, columns=["id", "time", "value"])
 
@@ -241,7 +241,7 @@ DIFFERS = ".*{}.* differs between ranks 0 and 1"
 BAD = {
     "symbol": ([[0], [1, 3]], HALVES, HALVES, ValueError, "@.*3 at sequence 1, step 1"),
     "fraction": ([[0.5]], FEW, FEW, ValueError, "@.*0.5 at sequence 0, step 0"),
-    "text": ([["a"]], FEW, FEW, TypeError, "@.*real numbers"),
+    "complex": ([[1j]], FEW, FEW, TypeError, "@.*real numbers"),
     "impossible": ([[0], [1, 2]], HALVES, HALVES, ImpossibleSequenceError, "@.*sequence 1, step 1"),
     "known": (GOOD, FEW | {"known_states": [[0]]}, FEW, ValueError, "@known_states"),
     "misspelt": (GOOD, {"n_state": 2}, FEW, TypeError, "@.*'n_state'"),
@@ -481,3 +481,33 @@ def run_guide():
 
 def test_guide_runs(ranks):
     assert ranks.run(run_guide) == [6000, 6000]
+
+
+def visits(apart):
+    """One subject, whose visits are so far `apart`."""
+    table = pd.DataFrame({"time": apart * np.arange(8), "grade": [0, 0, 1, 2, 2, 1, 0, 2]})
+    return Sequences.from_frame(table, time="time", value="grade")
+
+
+@pytest.mark.parametrize("other", [[], DATA[:7], visits(2)], ids=["none", "plain", "table"])
+def test_the_step_of_any_rank_is_that_of_the_fit(ranks, other):
+    for fit in ranks.run(fit_shard, (other, visits(2)), [FEW] * 2):
+        assert fit.model.step == 2
+
+
+def refusal(data, options):
+    with pytest.raises(ValueError, match="step") as caught:
+        fit_shard(data, options)
+    return str(caught.value)
+
+
+def test_ranks_must_agree_on_the_step(ranks):
+    for message in ranks.run(refusal, (visits(1), visits(2)), [FEW] * 2):
+        assert "the step is 1 on rank 0, but 2 on rank 1" in message
+
+
+def test_transitions_on_one_rank_are_enough(ranks):
+    single = [[0], [1], [2]]
+    check_fit(ranks, (single, DATA), single + DATA, run=fit_shard, **FEW)
+    for message in ranks.run(refusal, (single, []), [FEW] * 2):
+        assert "no transitions" in message

@@ -70,7 +70,7 @@ def test_offspring_are_models_with_the_zeros_and_no_others(settled, n_states, de
     if settled:  # on a corner, with states that are never reached
         corner = [part == part.max(-1, keepdims=True) for part in space.parts(parent)]
         parent = space.confine(1.0 * fits.flat(corner))
-    offspring = task.starts.breeder(parent).offspring(64)
+    offspring = task.starts.offspring(parent, 64)
     assert ((offspring > 0) == ~space.zeros).all()
     np.testing.assert_allclose(space.row_sums(offspring), 1)
 
@@ -78,5 +78,5 @@ def test_offspring_are_models_with_the_zeros_and_no_others(settled, n_states, de
 def test_offspring_keep_frozen_parts():
     start = hmrnn.HMM([1, 0], [[0.9, 0.1], [0, 1]], fits.TRUTH.emission)
     task = Task(fits.sample()[0], ALONE, start=start, frozen="emission", seed=0)
-    offspring = task.starts.breeder(task.space.first).offspring(32)
+    offspring = task.starts.offspring(task.space.first, 32)
     assert (task.space.parts(offspring)[2] == start.emission).all()

@@ -24,7 +24,7 @@ class Breeder:
         census: Census,
         rng: np.random.Generator,
     ) -> None:
-        self._parent = parent
+        self.parent = parent
         self._space = space
         self._pattern = pattern
         self._census = census
@@ -146,7 +146,7 @@ class Breeder:
         kept = self._rng.choice(source, min(source.size, target.size), replace=False, p=odds)
         doubled = self._rng.choice(source, target.size - kept.size, p=odds)
         states = np.sort(np.concatenate([kept, doubled]))
-        for new, old in zip(self._space.parts(child), self._space.parts(self._parent), strict=True):
+        for new, old in zip(self._space.parts(child), self._space.parts(self.parent), strict=True):
             new[target] = old[states]
         _, transition, emission = self._space.parts(child)
         moves = transition[np.ix_(target, states)]
@@ -186,7 +186,7 @@ class Breeder:
     def offspring(self, n: int) -> Array:
         """`n` variations, by each kind of leap in turn."""
         leaps = self._leaps()
-        models = np.tile(self._parent, (n, 1))
+        models = np.tile(self.parent, (n, 1))
         for turn, child in enumerate(models, int(self._rng.integers(len(leaps)))):
             leaps[turn % len(leaps)](child)
         k = self._space.n_states

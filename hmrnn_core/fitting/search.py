@@ -7,7 +7,6 @@ that reaches a maximum is separate evidence for it; more members of the same fam
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hmrnn_core.fitting.breeding import Breeder
 from hmrnn_core.fitting.race import Member, Race
 from hmrnn_core.fitting.task import Task
 
@@ -44,7 +43,6 @@ def count_starts(task: Task) -> int:
 @dataclass
 class _Family:
     best: Member
-    breeder: Breeder | None = None  # from `best`, once it is the family's turn
     failures: int = 0  # offspring since the last gain
 
 
@@ -59,8 +57,10 @@ class Search:
         self._n_fresh = min(max(self._n_planned // 2, FRESH_STARTS), self._n_planned)
         n_bred = self._n_planned - self._n_fresh
         self._brood = max(min(n_bred // 4, BROOD[1]), BROOD[0], n_bred // MOST_GENERATIONS)
+        self._patience = min(n_bred, MOST_PATIENCE)
         # Zeros that set the states apart make for more maxima, and more ways from one to the next.
-        self._patience = min(n_bred * (1 + task.starts.pattern.orders_states), MOST_PATIENCE)
+        if n_bred and task.starts.pattern.orders_states:
+            self._patience = min(2 * n_bred, MOST_PATIENCE)
         self._n_done = 0
         self._families: list[_Family] = []  # those that may still gain
         self._exhausted: list[float] = []  # the maxima at which families were given up
@@ -118,14 +118,13 @@ class Search:
 
     def _breed(self, family: _Family, most: int) -> None:
         parent = family.best
-        family.breeder = family.breeder or self._task.starts.breeder(parent.model)
         n, n_vectors = self._task.room(self._race.method, most)
-        self._race.run(family.breeder.offspring(n), n_vectors, self._watch, parent)
+        offspring = self._task.starts.offspring(parent.model, n)
+        self._race.run(offspring, n_vectors, self._watch, parent)
         self._n_done += n
         (child,) = self._race.best_of_wave(1)
         if child.objective > parent.objective + self._race.margin:
             family.best = child
-            family.breeder = None
             family.failures = 0
         else:
             family.failures += n

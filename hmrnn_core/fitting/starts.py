@@ -60,6 +60,7 @@ class Starts:
         self._census = census
         self._rng = rng
         self._shares = census.shares
+        self._breeder: Breeder | None = None
 
     @lazy_property
     def pattern(self) -> Pattern:
@@ -117,6 +118,8 @@ class Starts:
         emission[drawn] = self._from_data(dwells[drawn])
         return self._space.confine(models)
 
-    def breeder(self, parent: Array) -> Breeder:
-        """What draws variations on `parent`."""
-        return Breeder(parent, self._space, self.pattern, self._census, self._rng)
+    def offspring(self, parent: Array, n: int) -> Array:
+        """`n` variations on `parent`. Calls in a row for the same parent favour untried leaps."""
+        if self._breeder is None or self._breeder.parent is not parent:
+            self._breeder = Breeder(parent, self._space, self.pattern, self._census, self._rng)
+        return self._breeder.offspring(n)
