@@ -5,13 +5,13 @@ chunks' transfer matrices give both, at the price of a forward sweep from each s
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.arithmetic import FLOOR
-from hmrnn_core.kernels.transfers import joining
+from hmrnn_core.kernels import transfers
+from hmrnn_core.kernels.arithmetic import FLOOR, TOLERATED_WEIGHT
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Plan, Request
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Segments
@@ -38,6 +38,8 @@ class Chunks(ABC):
         firsts, stops = ((rank + i) * lengths[owners] // pieces[owners] for i in (0, 1))
         self.chunks = Segments(np.arange(owners.size), sequences[owners], firsts, stops - firsts)
         self.sweep = plan.launch(self.chunks, self.name)
+        self.most_pieces = int(pieces.max())
+        self._firsts = self.upload(firsts)
         # The bounds of each level's runs. A run of the last level is a sequence.
         self.levels: list[Any] = []
         while pieces.max() > 1:
@@ -59,18 +61,20 @@ class Chunks(ABC):
     def for_each(self, function: Any, count: int, *arguments: Any) -> None:
         """Run one of kernels/transfers.py's functions on the plan's device."""
 
-    @cached_property
+    @lazy_property
     def _transfer(self) -> Any:
         return self.plan.launch(self.chunks, self.name, call="transfer")
 
     def find_links(self, request: Request) -> Any:
         """`Job.links`, with every chunk's entry and exit."""
-        n, k, join = self.chunks.ids.size, self.plan.kind.model.n_states, joining(self.best)
-        links, scores, matrices = self.zeros(4, n, k), self.zeros(n), [self.zeros(n, k, k)]
+        n, k = self.chunks.ids.size, self.plan.kind.model.n_states
+        join = transfers.joining(self.best)
+        links, matrices = self.zeros(4, n, k), [self.zeros(n, k, k)]
+        scores, row_scores = self.zeros(n), self.zeros(n, k)
         for state in range(-1, k):
             if state >= 0:
                 self._transfer(request._replace(scores=scores, weights=None), links)
-            self.for_each(join.collect, n, n, k, state, links, scores, matrices[0])
+            self.for_each(join.collect, n, n, k, state, links, scores, row_scores, matrices[0])
         for bounds in self.levels[:-1]:
             merged, spare = self.zeros(2, len(bounds) - 1, k, k)
             self.for_each(join.merge, len(merged) * k, k, bounds, matrices[-1], merged, spare)
@@ -83,10 +87,14 @@ class Chunks(ABC):
         self.for_each(join.link, n, n, k, FLOOR[self.plan.dtype], *outer, links)
         return links
 
-    def add_up(self, scores: Any) -> Any:
-        """Each sequence's score, from those of the chunks."""
+    def add_up(self, links: Any, scores: Any) -> Any:
+        """Each sequence's score, from the `scores` and `links` that the chunks' sweep has left."""
+        if not self.best:  # the best path crosses each seam in one state, so its scores just add
+            n, k = self.chunks.ids.size, self.plan.kind.model.n_states
+            tolerated = TOLERATED_WEIGHT[self.plan.dtype] / FLOOR[self.plan.dtype]
+            self.for_each(transfers.cross_seam, n, n, k, tolerated, self._firsts, links, scores)
         for bounds in self.levels:
             sums = self.zeros(len(bounds) - 1)
-            self.for_each(joining(self.best).add_up, len(sums), bounds, scores, sums)
+            self.for_each(transfers.add_up, len(sums), bounds, scores, sums)
             scores = sums
         return scores

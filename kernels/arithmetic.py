@@ -20,7 +20,8 @@ An arithmetic is a namespace built on a machine `m`:
     tidy(a)                  `a` in the form that further products need
     across(a)                the sum over the lanes, in every lane
     size(a)                  a value that is positive unless `a` is 0; if scaled, |a|
-    from_log(x), from_probability(p), lift(x), plain(a), log(a)
+    from_log(x, shift)       the number whose log is x - shift
+    from_probability(p), lift(x), plain(a), log(a)
     load(view, cell), store(view, cell, a), element(view, index), part(a, which)
 """
 
@@ -37,7 +38,7 @@ from hmrnn_core.kernels.jit import Namespace, Number, Value, first_of, inline, s
 FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
 # The posterior weight that may rest on floors, which bounds the relative error of a likelihood
 # and the absolute error of a posterior. In one step an entry gains its own floor, two from the
-# transitions' floors, and two more at a chunk's seam.
+# transitions' floors, and under two from factors that were raised to a normal number.
 TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
 FLOORS_PER_ENTRY = 5
 
@@ -64,7 +65,7 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
     States and transitions that are not exactly zero are carried on at or above a floor. So no
     state is lost, zeros are exactly the structural ones, and the result is an upper bound. It is
     valid only when the sweep finds that next to no posterior weight rests on the floors.
-    Counts are taken without the floors, so each stays in proportion to its parameter.
+    Each count is taken with its own parameter as it is, not as floored.
     """
     real = np.dtype(m.dtype).type
     floor, least = real(FLOOR[dtype]), real(4 * np.finfo(dtype).tiny)
@@ -100,8 +101,8 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
         return m.where(a > nought, unity / a, nought)
 
     @inline
-    def from_log(x: Value) -> Number:
-        return m.where(x > never, m.exp(m.maximum(x, log_least)), nought)
+    def from_log(x: Value, shift: Value) -> Number:
+        return m.where(x > never, m.exp(m.maximum(x - shift, log_least)), nought)
 
     @inline
     def from_probability(p: Value) -> Number:
@@ -143,12 +144,16 @@ def max_plus(m: Namespace) -> Namespace:
         return -level, level
 
     @inline
+    def from_log(x: Value, shift: Value) -> Number:
+        return m.real(x - shift)
+
+    @inline
     def from_probability(p: Value) -> Number:
         tiny = p < 2.0**-1000  # m.log needs a normal number
         return m.log(m.where(tiny, p * 2.0**64, p)) - m.where(tiny, m.real(64 * LN2), 0.0)
 
     return Namespace(
-        *(zero, one, fma, rescale, from_probability),
+        *(zero, one, fma, rescale, from_log, from_probability),
         **_single_values(m),
         add=m.maximum,
         mul=m.add,
@@ -156,7 +161,6 @@ def max_plus(m: Namespace) -> Namespace:
         carry=first_of,
         as_move=same,
         across=m.max_lanes,
-        from_log=m.real,
         log=m.real,
         unit=1.0,
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Namespace, inline
+from hmrnn_core.kernels.jit import Namespace, Value, inline
 from hmrnn_core.kernels.job import EXIT, Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import N_TALLIES, NEXT_STATE, Work
@@ -16,6 +16,18 @@ def backtrace_pass(spec: Spec, kit: Kit, chain: Namespace, _: Namespace) -> Any:
     Of equally good states it takes the first.
     """
     m, layout, linked = kit.m, kit.layout, spec.linked
+    varies = spec.chain != "shared"
+
+    @inline
+    def shift_into(job: Job, work: Work, group: Group, t: int, state: Value) -> Value:
+        """What the moves into `state` share. It could swamp the history that they are added to.
+
+        A shared chain's tables are shifted already.
+        """
+        peak = m.real(-np.inf)
+        for j in range(layout.cells(job)):
+            peak = m.maximum(chain.move_to(job, work, group, t, state, j), peak)
+        return layout.shift_for(peak)
 
     @inline
     def backtrace(job: Job, work: Work, group: Group, start: int, stop: int, _: int) -> None:
@@ -26,8 +38,12 @@ def backtrace_pass(spec: Spec, kit: Kit, chain: Namespace, _: Namespace) -> Any:
                 length = layout.length(job, group, row)
                 following = layout.index(m.load(work.tallies, row * N_TALLIES + NEXT_STATE))
                 best, state = m.real(-np.inf), m.real(0.0)
+                if varies:
+                    shift = shift_into(job, work, group, t + 1, following)
                 for j in range(layout.cells(job)):
                     onward = chain.move_to(job, work, group, t + 1, following, j)
+                    if varies:
+                        onward = onward - shift
                     if t + 1 >= group.shortest:
                         last = m.real(0.0)
                         if linked:

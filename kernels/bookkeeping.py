@@ -6,7 +6,7 @@ import numpy as np
 
 from hmrnn_core.kernels import tables
 from hmrnn_core.kernels.arithmetic import FLOOR, FLOORS_PER_ENTRY, TOLERATED_WEIGHT
-from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
+from hmrnn_core.kernels.jit import Namespace, Number, Value, inline, two_sum
 from hmrnn_core.kernels.job import Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import LEAK, N_TALLIES, SCALED, SHIFTED, Work
@@ -48,10 +48,14 @@ def floors(spec: Spec, kit: Kit) -> Any:
     The floors of a step add at most K of themselves to any state of the next, which is less than
     a rounding error in one that is clear. That next step may be another chunk's. Then only the
     total is seen, of which no state gets less than the spread of the transitions allows.
+
+    A transfer matrix gets half the floor. Then it exceeds the true one by no more than the chunk's
+    own sweep does, whose bound therefore covers both.
     """
     m, _, layout = kit
     real = np.dtype(spec.dtype).type
-    usual, margin = real(FLOOR[spec.dtype]), real(FLOORS_PER_ENTRY / TOLERATED_WEIGHT[spec.dtype])
+    usual = real(FLOOR[spec.dtype] / (2 if spec.call == "transfer" else 1))
+    margin = real(FLOORS_PER_ENTRY / TOLERATED_WEIGHT[spec.dtype])
     lowers = spec.arithmetic == "scaled" and spec.chain == "shared" and not spec.linked
     spreads = spec.keeps_clear and spec.linked
 
@@ -74,13 +78,10 @@ def tallier(spec: Spec, m: Namespace) -> Any:
 
     @inline
     def add(work: Work, at: int, term: Value, whole: bool) -> None:
-        """Whole numbers add without rounding. For others, keep the error by Knuth's two-sum."""
-        before = m.load(work.tallies, at)
-        after = before + term
+        """Whole numbers add without rounding. For others, keep the error beside the sum."""
+        after, error = two_sum(m.load(work.tallies, at), term)
         m.store(work.tallies, at, after)
         if not whole:
-            added = after - before
-            error = (before - (after - added)) + (term - added)
             m.store(work.tallies, at + 1, m.load(work.tallies, at + 1) + error)
 
     @inline

@@ -51,7 +51,10 @@ def encoder(m: Namespace, kind: str, dtype: str, logs: bool) -> Any:
 
     @inline
     def convert(value: Value, by: Value) -> Number:
-        return numbers.from_log(value - by) if logs else numbers.from_probability(value * by)
+        if logs:
+            return numbers.from_log(value, by)
+        divided = value * by
+        return numbers.from_probability(m.where(divided > 0.0, divided, value))  # no new zeros
 
     @inline
     def survey(values: Pointer, shape: Any) -> tuple[Value, Value, Value, Value]:

@@ -1,15 +1,30 @@
 """The arithmetic of the exact redo. arithmetic.py lists its operations."""
 
 import math
+from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Namespace, Number, Value, View, first_of, inline, same
+from hmrnn_core.kernels.jit import Namespace, Number, Value, View, first_of, inline, same, two_sum
 
 LN2 = math.log(2.0)
 # Extended numbers count whole levels exactly while the leading state falls by fewer bits than this.
 DEEPEST_FALL = 2.0**57
+# Logs are converted exactly down to here. A lower one can matter only after such a fall.
+DEEPEST_LOG = -1.25 * DEEPEST_FALL * LN2
+LEVEL_BITS = 128.0
+LEVELS_IN_LOWER_HALF = 2.0**25  # a count of levels has up to 51 bits
+
+
+def _split_level() -> tuple[float, float, float]:
+    """The nats in a level as a sum of three floats, of which the first two have only 24 bits."""
+    precise = Context(prec=50)
+    nats = precise.multiply(precise.ln(2), int(LEVEL_BITS))
+    high = float(np.float32(float(nats)))
+    rest = precise.subtract(nats, Decimal.from_float(high))
+    middle = float(np.float32(float(rest)))
+    return high, middle, float(precise.subtract(rest, Decimal.from_float(middle)))
 
 
 def paired_memory(single: Namespace, width: int) -> dict[str, Any]:
@@ -39,10 +54,9 @@ def extended(m: Namespace) -> Namespace:
     keeps all its digits, which a logarithm would not. A tidy mantissa lies within 2 ** +-64, so
     that four of them can be multiplied. Zero has level -inf.
     """
-    bits = 128.0
+    bits = LEVEL_BITS
     nats = bits * LN2
-    nats_high = float(np.float32(nats))  # short enough to multiply by a level without rounding
-    nats_low = nats - nats_high + bits * 2.3190468138462996e-17  # what LN2 was rounded by
+    nats_high, nats_middle, nats_low = _split_level()
 
     @inline
     def power(level: Value) -> Value:
@@ -71,7 +85,8 @@ def extended(m: Namespace) -> Namespace:
 
     @inline
     def tidy(a: Number) -> Number:
-        excess = m.maximum(m.nearest(m.exponent(a[0]) * (1 / bits)), -7.0)
+        excess = m.nearest(m.exponent(a[0]) * (1 / bits))
+        excess = m.minimum(m.maximum(excess, -7.0), 7.0)  # so that its power is a normal number
         return a[0] * power(-excess), m.where(a[0] != 0.0, a[1] + excess, -np.inf)
 
     @inline
@@ -85,8 +100,9 @@ def extended(m: Namespace) -> Namespace:
 
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
-        level = m.where(total[0] > 0.0, total[1], 0.0)
-        return (m.inverse_power(total[0]), -level), m.exponent(total[0]) + level * bits
+        """A total of 0 gets the scale 1, since a huge one could overflow beside a mantissa."""
+        mantissa, level = select(total[0] > 0.0, total, one())
+        return (m.inverse_power(mantissa), -level), m.exponent(mantissa) + level * bits
 
     @inline
     def select(flag: Value, a: Number, b: Number) -> Number:
@@ -105,14 +121,27 @@ def extended(m: Namespace) -> Namespace:
         return tidy((p * 2.0**bits, m.real(-1.0)))  # also right for a subnormal p
 
     @inline
-    def from_log(x: Value) -> Number:
-        level = m.nearest(x * (1 / nats))
-        rest = m.where(x > -1e15, x - level * nats_high - level * nats_low, 0.0)
-        return m.where(x > -np.inf, m.exp(rest), 0.0), level
+    def less_levels(x: Value, level: Value) -> Value:
+        """x - level * nats, from halves of `level` whose large products round nothing."""
+        upper = m.nearest(level * (1 / LEVELS_IN_LOWER_HALF)) * LEVELS_IN_LOWER_HALF
+        lower = level - upper
+        rest = x - upper * nats_high - lower * nats_high
+        return rest - upper * nats_middle - lower * nats_middle - level * nats_low
+
+    @inline
+    def from_log(x: Value, shift: Value) -> Number:
+        """Beside a huge mask, x - shift rounds away what tells the paths apart. That is kept."""
+        shifted, rounding = two_sum(x, -shift)
+        level = m.nearest(shifted * (1 / nats))
+        rest = m.where(shifted > DEEPEST_LOG, less_levels(shifted, level) + rounding, 0.0)
+        return m.where(shifted > -np.inf, m.exp(rest), 0.0), level
 
     @inline
     def plain(a: Number) -> Value:
-        return a[0] * power(m.minimum(7.0, a[1]))
+        """In two factors, since a large mantissa can make up for a power that would underflow."""
+        level = m.minimum(7.0, a[1])
+        first = m.maximum(level, -7.0)
+        return a[0] * power(first) * power(level - first)
 
     @inline
     def log(a: Number) -> Value:

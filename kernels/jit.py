@@ -51,6 +51,14 @@ def mul(a: Value, b: Value) -> Value:
     return a * b
 
 
+@inline
+def two_sum(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded sum, and exactly what rounding took from it, by Knuth's method."""
+    total = a + b
+    added = total - a
+    return total, (a - (total - added)) + (b - added)
+
+
 class Namespace(ModuleType):
     """Named functions and constants. It is a module because Numba resolves those when compiling."""
 

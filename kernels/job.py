@@ -16,7 +16,7 @@ Chain = Literal["shared", "by_sequence", "by_step", "by_both"]
 Call = Literal[
     "score",  # nothing more; certified if no state comes near the floor
     "certify",  # nothing more; certified by a backward sweep
-    "transfer",  # nothing more; an uncertified upper bound, for joining chunks
+    "transfer",  # nothing more; an uncertified upper bound without shifts, for joining chunks
     "filter",  # predicted and filtered states; certified as "score" is
     "track",  # the same for any chain, carrying a bound on the error
     "last",  # the logs of the last filtered state, by segment; bounded as "track" is

@@ -90,10 +90,10 @@ def _rows_of_numbers(spec: Spec, m: Namespace, numbers: Namespace, own: Namespac
     def read_logs(job: Job, work: Work, tangents: Pointer, handle: Any, cell: int) -> Number:
         """A cell of the staged logs, as numbers. `handle` is their place, activity and shift."""
         at, active, shift = handle
-        x = m.load(work.staged, cell) - shift
+        x = m.load(work.staged, cell)
         if tangent:
-            return numbers.from_log(x, own.read(job, tangents, at, cell, active, nought))
-        return numbers.from_log(x)
+            return numbers.from_log(x, shift, own.read(job, tangents, at, cell, active, nought))
+        return numbers.from_log(x, shift)
 
     return [clear, row_sum, peak_of_logs, shift_for, read_logs]
 

@@ -1,13 +1,11 @@
 """Guess what enters and leaves each chunk of a long sequence, and check the guesses afterwards.
 
 Chunks are numbered in order; chunk c follows chunk c - 1 unless `opens[c]`. `links` is
-`Job.links`, with the axes plane, chunk and state. docs/architecture.md says why it works.
+`Job.links`, with the axes plane, chunk and state. docs/derivation.md says why it works.
 """
 
 import math
 from typing import Any
-
-import numpy as np
 
 from hmrnn_core.kernels.jit import compiled, inline
 from hmrnn_core.kernels.job import ENTRY, EXIT, REACHED, RETURNED
@@ -39,11 +37,10 @@ def guess(links: Any, opens: Any, probes: Any, floor: float, both_ways: bool) ->
 
 
 @inline
-def _excess(given: Any, found: Any, weight: Any, tolerance: float) -> float:
-    """The s for which `given` and s * `found` agree, or NaN if they do not.
+def _covers(given: Any, found: Any, weight: Any, tolerance: float) -> bool:
+    """Whether no state of `given` falls short of `found`, once both are scaled to weigh the same.
 
-    They agree if they weigh the same and no state of `given` falls short. Then what `given` has
-    too much of carries next to no weight either.
+    Then what `given` has too much of carries next to no weight either.
     """
     mass_given = mass_found = 0.0
     for j in range(given.size):
@@ -52,32 +49,29 @@ def _excess(given: Any, found: Any, weight: Any, tolerance: float) -> float:
     ratio = mass_given / mass_found
     for j in range(given.size):
         if not ratio * found[j] <= given[j] * (1.0 + tolerance):
-            return np.nan
-    return ratio
+            return False
+    return ratio > 0.0
 
 
 @compiled
-def verify(links: Any, opens: Any, scores: Any, both_ways: bool, tolerance: float) -> bool:
-    """Whether each guess agrees with what the neighbouring chunk found. Corrects `scores`."""
+def verify(links: Any, opens: Any, both_ways: bool, tolerance: float) -> bool:
+    """Whether each guess agrees with what the neighbouring chunk found."""
     for c in range(opens.size):
         if opens[c]:
             continue
         entry, reached = links[ENTRY, c], links[REACHED, c - 1]
         leave, returned = links[EXIT, c - 1], links[RETURNED, c]
-        if both_ways:
-            ratio = _excess(entry, reached, returned, tolerance)
-            other = _excess(leave, returned, reached, tolerance)
-        else:  # nothing says which states matter, so they all must agree; `leave` is all ones
-            ratio = _excess(entry, reached, leave, tolerance)
-            other = _excess(reached, entry, leave, tolerance)
-        total = 0.0
-        for j in range(entry.size):
-            total += reached[j]
-            if entry[j] > 0.0 and reached[j] == 0.0:
-                return False
-        if not (ratio > 0.0 and other > 0.0):
+        if not _covers(entry, reached, leave, tolerance):
             return False
-        scores[c] -= math.log(ratio * total)
+        if both_ways:
+            agreed = _covers(leave, returned, entry, tolerance)
+        else:  # nothing says which states matter, so they all must agree; `leave` is all ones
+            agreed = _covers(reached, entry, leave, tolerance)
+        if not agreed:
+            return False
+        for j in range(entry.size):
+            if entry[j] > 0.0 and reached[j] == 0.0:  # a state that no path reaches stays at 0
+                return False
     return True
 
 

@@ -26,6 +26,9 @@ from hmrnn_core.kernels.workspace import (
 # Counts are summed in the arithmetic's dtype for about this many terms, which keeps float32's
 # rounding well below the contract.
 TERMS_PER_FLUSH = 4096
+# A huge positive log that no likely path takes is shifted out, and then cancelled by the scales.
+# A score has lost its accuracy if the shifts are this many times its size plus its steps.
+MOST_CANCELLED = {"float64": 1e5, "float32": 1e10}
 
 
 def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
@@ -38,6 +41,10 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
     leak_limit = arithmetic.count_tolerated(spec.dtype)
     if exact:  # every lane has counted the fall
         leak_limit = DEEPEST_FALL * m.width
+    # All rows of a transfer matrix have the same shifts, which could swamp what tells them apart.
+    adds_shifts = spec.call != "transfer"
+    may_cancel = adds_shifts and spec.arithmetic != "scaled" and not tangent
+    most_cancelled = MOST_CANCELLED[spec.io_dtype]
 
     @inline
     def enter(job: Job, work: Work, group: Group) -> None:
@@ -82,14 +89,19 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
     def judge(job: Job, work: Work, group: Group, row: int) -> None:
         at = row * N_TALLIES
         mass = numbers.load(work.closing if linked and traces else work.mass, row)
-        score = total(work, at + SHIFTED) + chain.log_scale(job, group, row)
-        score += m.fma(total(work, at + SCALED), numbers.unit, m.wide(numbers.log(mass)))
+        shifts = total(work, at + SHIFTED) + chain.log_scale(job, group, row)
+        score = m.fma(total(work, at + SCALED), numbers.unit, m.wide(numbers.log(mass)))
+        if adds_shifts:
+            score += shifts
         if tangent:
             score = m.where(numbers.size(mass) > nought, score, 0.0)
         leak = m.wide(layout.total(m.load(work.tallies, at + LEAK)))
         certain = ((leak <= leak_limit) & (score < np.inf)) | (score == -np.inf)
-        segment, active = layout.segment(job, group, row), layout.length(job, group, row) > 0
-        layout.post(job.scores, segment, active, m.where(certain, score, np.nan))
+        length = layout.length(job, group, row)
+        if may_cancel:
+            certain = certain & (shifts <= most_cancelled * (m.absolute(score) + m.wide(length)))
+        segment = layout.segment(job, group, row)
+        layout.post(job.scores, segment, length > 0, m.where(certain, score, np.nan))
 
     @inline
     def leave(job: Job, work: Work, group: Group) -> None:

@@ -4,12 +4,15 @@ With them the recurrence yields the derivative of its results, and the gradient 
 Hessian-vector product. What leaves the sweep, through `plain` and `log`, is the tangent.
 """
 
+import numpy as np
+
 from hmrnn_core.kernels.extended import paired_memory
 from hmrnn_core.kernels.jit import Namespace, Number, Value, inline
 
 
 def with_tangents(m: Namespace, base: Namespace) -> Namespace:
     """The arithmetic of pairs of `base`'s numbers."""
+    nought = np.dtype(m.dtype).type(0)
 
     @inline
     def zero() -> Number:
@@ -66,17 +69,21 @@ def with_tangents(m: Namespace, base: Namespace) -> Namespace:
 
     @inline
     def rescale(total: Number) -> tuple[Number, Value]:
-        """The scale also cancels the total's tangent, which would grow and drown the rest."""
+        """The scale also cancels the total's tangent, which would grow and drown the rest.
+
+        A total of 0 gets the scale 1. The largest, which `base` gives it, would overflow a tangent.
+        """
         slope = log(total)
-        return varied(base.rescale(total[0])[0], -slope), slope
+        scale = base.select(base.size(total[0]) > nought, base.rescale(total[0])[0], base.one())
+        return varied(scale, -slope), slope
 
     @inline
     def reciprocal(a: Number) -> Number:
         return varied(base.reciprocal(a[0]), -log(a))
 
     @inline
-    def from_log(x: Value, slope: Value) -> Number:
-        return varied(base.from_log(x), slope)
+    def from_log(x: Value, shift: Value, slope: Value) -> Number:
+        return varied(base.from_log(x, shift), slope)
 
     @inline
     def lift(x: Value) -> Number:

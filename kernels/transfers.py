@@ -4,6 +4,8 @@ Entry (i, j) of a chunk's matrix is the log-likelihood of entering it in state i
 state j. A run of chunks is merged into one by a matrix product, level upon level, and the vectors
 at the ends of a run are then spread back over its chunks. Each function does the work of one
 index, so a machine can run all indices at once. Every array is flat.
+
+docs/derivation.md bounds the error of each result.
 """
 
 import math
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.kernels.jit import Namespace, Pointer, inline
-from hmrnn_core.kernels.job import ENTRY, EXIT, REACHED
+from hmrnn_core.kernels.job import ENTRY, EXIT, REACHED, RETURNED
 
 
 @inline
@@ -26,12 +28,55 @@ def _peak(values: Pointer, first: int, k: int) -> float:
 
 
 @inline
+def _sum(values: Pointer, first: int, k: int) -> float:
+    total = 0.0
+    for j in range(k):
+        total += values[first + j]
+    return total
+
+
+@inline
+def _dot(values: Pointer, first: int, second: int, k: int) -> float:
+    total = 0.0
+    for j in range(k):
+        total += values[first + j] * values[second + j]
+    return total
+
+
+@inline
+def cross_seam(
+    chunk: int, n: int, k: int, tolerated: float, firsts: Pointer, links: Pointer, scores: Pointer
+) -> None:
+    """Correct a swept chunk's score for the seam before it, or make it NaN.
+
+    Floors can make up nearly all of the state that the chunk before has reached, in states that
+    later data rules out. So that state is compared with this chunk's entry under the message that
+    comes back, which weighs only what lasts. `tolerated` is the weight, counted in floors, that
+    may rest on the floors of the links themselves.
+    """
+    if firsts[chunk] == 0:
+        return
+    entry = (ENTRY * n + chunk) * k
+    returned = (RETURNED * n + chunk) * k
+    leave = (EXIT * n + chunk - 1) * k
+    reached = (REACHED * n + chunk - 1) * k
+    given = _dot(links, entry, leave, k)
+    found = _dot(links, reached, leave, k)
+    if not (given > 0.0 and found > 0.0):  # no path crosses the seam
+        scores[chunk] -= np.inf
+        return
+    found /= _sum(links, reached, k)
+    on_floors = 2.0 / given + 1.0 / found
+    onward = _dot(links, entry, returned, k)
+    if onward > 0.0:  # a forward sweep alone returns nothing, and checks its floors itself
+        on_floors += _sum(links, returned, k) / onward
+    scores[chunk] += math.log(found / given) if on_floors <= tolerated else np.nan
+
+
+@inline
 def add_up(run: int, bounds: Pointer, scores: Pointer, sums: Pointer) -> None:
     """Sum the scores of a run of chunks."""
-    total = 0.0
-    for chunk in range(bounds[run], bounds[run + 1]):
-        total += scores[chunk]
-    sums[run] = total
+    sums[run] = _sum(scores, bounds[run], bounds[run + 1] - bounds[run])
 
 
 @cache
@@ -59,7 +104,14 @@ def joining(best: bool) -> Namespace:
 
     @inline
     def collect(
-        chunk: int, n: int, k: int, state: int, links: Pointer, scores: Pointer, matrices: Pointer
+        chunk: int,
+        n: int,
+        k: int,
+        state: int,
+        links: Pointer,
+        scores: Pointer,
+        row_scores: Pointer,
+        matrices: Pointer,
     ) -> None:
         """Keep what a sweep from `state` found, and enter the next state. Begin with -1."""
         for j in range(k):
@@ -67,19 +119,18 @@ def joining(best: bool) -> Namespace:
             links[(EXIT * n + chunk) * k + j] = one
         if state < 0:
             return
-        reached, row = (REACHED * n + chunk) * k, (chunk * k + state) * k
-        total = 0.0
-        for j in range(k):
-            total += links[reached + j]
+        reached, row = (REACHED * n + chunk) * k, chunk * k + state
+        total = _sum(links, reached, k)
         for j in range(k):
             x = links[reached + j]
             if not best:
                 x = math.log(x / total) if x > 0.0 else -np.inf
-            matrices[row + j] = x + scores[chunk]
+            matrices[row * k + j] = x
+        row_scores[row] = scores[chunk]
         if state == k - 1:  # only ratios matter, and small logs keep more digits
-            peak = _peak(matrices, chunk * k * k, k * k)
+            peak = _peak(row_scores, chunk * k, k)
             for entry in range(chunk * k * k, (chunk + 1) * k * k):
-                matrices[entry] -= peak
+                matrices[entry] += row_scores[entry // k] - peak
 
     @inline
     def merge(
@@ -153,4 +204,4 @@ def joining(best: bool) -> Namespace:
         settle(entries, chunk * k, links, (ENTRY * n + chunk) * k, k, floor)
         settle(exits, chunk * k, links, (EXIT * n + chunk) * k, k, floor)
 
-    return Namespace(collect, merge, spread, link, add_up)
+    return Namespace(collect, merge, spread, link)

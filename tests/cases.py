@@ -81,6 +81,10 @@ def _bottleneck(e):
     return (1, 0), ((1, e), (0, 1)), ((1, e, 0), (0, e, 1))
 
 
+def _sharp(e):
+    return (1 - e, e), (e, 1 - e)
+
+
 def _gaussian(initial, transition, means, sd, values, log_likelihood):
     z = (np.array(values, float)[:, None] - means) / sd
     log_density = -0.5 * z**2 - np.log(sd * np.sqrt(2 * np.pi))
@@ -92,6 +96,11 @@ HARD = {
     "lost_state_revives": case(PROGRESSIVE, "1x300 0x900", log_likelihood=(-956.93343838,)),
     "lost_state_revives_early": case(PROGRESSIVE, "1x50 0x150", log_likelihood=(-159.48006335,)),
     "lost_in_both_directions": case(FROZEN, "0x370 1x900 0x370", log_likelihood=(-1799.43058009,)),
+    # State 1 rests on its floor, leads from there for a few steps, and then loses for good.
+    "floored_state_leads_and_loses": case(
+        (EVEN, IDENTITY, _sharp(1e-20)), *(f"0x{n} 1x10 0x{48 - n}" for n in (12, 19))
+    ),
+    "floored_state_leads_and_loses_early": case((EVEN, IDENTITY, _sharp(1e-4)), "0x9 1x7 0x24"),
     "only_filtering_at_risk": case(FROZEN, "0x400 1x200 0x400"),
     "unreachable_state_fits_best": case(
         ((1, 0), IDENTITY, STICKY), "1x1000", log_likelihood=(-2302.58509299,)
@@ -210,6 +219,9 @@ LONG = {
     "identity": lambda: case(FROZEN, balanced(20_000)),
     "left_to_right": lambda: case(PROGRESSIVE, "0x9000 1x11000"),
     "left_to_right_revives": lambda: case(PROGRESSIVE, "0x5000 1x3000 0x9000 1x4000"),
+    "floored_state_leads_and_loses": lambda: case(
+        FROZEN, "0x800 1x300 0x3000", log_likelihood=(-1091.83863458,)
+    ),
     "long_gap": lambda: case(SMALL, "0 1 1 -1x15000 0 0"),
     "mixed_with_short": lambda: random_case(lengths=[*RAGGED, 20_003, 6, 0, 11_000, 1]),
     "revives_among_short": lambda: case(PROGRESSIVE, "0 1", "", "1x4000 0x12000", "1x300 0x900"),

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
+from hmrnn_core import batch
+from hmrnn_core.cpu import strategy
 from tests import agreement, cases, contract, oracles
 
 
@@ -63,3 +65,14 @@ def test_impossible_late(parameters):
     for call in agreement.POSTERIOR_CALLS:
         with pytest.raises(hmrnn.ImpossibleSequenceError, match=r"sequence 1, step 19101\b"):
             getattr(agreement.model_of(case), call)(case.sequences)
+
+
+@pytest.mark.parametrize("chunk", [512, 600, 700, 1025, 1400])
+def test_a_floored_state_that_leads_wherever_chunks_are_cut(chunk, monkeypatch):
+    monkeypatch.setattr(strategy, "choose_chunks", lambda *_: (chunk, 0))
+    case = cases.LONG["floored_state_leads_and_loses"]()
+    batch.forget_batches()
+    score = agreement.model_of(case).log_likelihood(case.sequences)
+    agreement.check_counts(case)
+    batch.forget_batches()
+    contract.assert_log_likelihood(score, case.log_likelihood, case.lengths)

@@ -40,10 +40,6 @@ def test_jvp(shape, name):
     assert_derivatives(*([functional.jvp(f, inputs, direction)[1]] for f in (ours, oracle)))
 
 
-OVERFLOWS = pytest.mark.xfail(reason="the kernel's scale for a mass of 0 overflows its tangent")
-
-
-@OVERFLOWS
 def test_an_impossible_sequence_leaves_a_hessian_product_alone():
     whole = problem("shared", lengths=(4, 4, 3))
     whole.emitted[1, 2] = -torch.inf
@@ -58,9 +54,7 @@ def test_an_impossible_sequence_leaves_a_hessian_product_alone():
     assert_derivatives(product(whole), product(replace(whole, lengths=(4, 0, 3))))
 
 
-@pytest.mark.parametrize(
-    "name", ["log_likelihood", "filter", pytest.param("smooth", marks=OVERFLOWS)]
-)
+@pytest.mark.parametrize("name", ["log_likelihood", "filter", "smooth"])
 def test_jvp_is_0_for_an_impossible_sequence(name):
     given = problem("shared", lengths=(4, 4, 3))
     given.emitted[1, 2] = -torch.inf

@@ -104,7 +104,9 @@ class Part(ABC):
         ends = batch.offsets[1:][batch.lengths > 0] - 1
         density[ends] -= TIE_BREAK * np.arange(k - 1, -1, -1)
         chain, arrays = chain_of(model, order=REVERSED), Arrays(density, path)
-        scores, _ = self.possible(model, engine.run("viterbi", chain, batch, None, None, arrays))
+        # Chunks would settle the ties at their seams in an order of their own.
+        outcome = engine.run("viterbi", chain, batch, None, None, arrays, planner=engine.WholePlan)
+        scores, _ = self.possible(model, outcome)
         np.subtract(k - 1, path, out=path)
         return float(scores.sum() + TIE_BREAK * path[ends].sum()), path
 
@@ -140,8 +142,9 @@ class Part(ABC):
         place = f"sequence {sequence}, step {good} (row {row} of X)"
         if np.isnan(scores[n]):
             raise ValueError(
-                f"the log-densities at {place} are {density[good]}; none may be NaN or +inf, and "
-                "some path must stay above -1e17; check the emission parameters"
+                f"the log-densities at {place} are {density[good]}; none may be NaN, +inf or "
+                "hugely positive, and some path must stay above -1e17; check the emission "
+                "parameters"
             )
         raise ImpossibleSequenceError(
             f"X is impossible at {place}: no state that can be reached there can emit it; correct "

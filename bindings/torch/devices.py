@@ -42,8 +42,9 @@ def _refuse_deep_falls(scores: Tensor, job: Job, arrays: Arrays | None) -> None:
     if deep.any():
         n = int(deep.nonzero()[0])
         raise ValueError(
-            f"every path through sequence {n} has a log-probability below -1e17, where nothing "
-            "tells them apart; mask with -inf, or with a smaller number such as -1e9"
+            f"rounding has lost the answer for sequence {n}: every path falls below -1e17, or the "
+            "likely ones avoid a huge positive log; mask with -inf, or with a smaller number such "
+            "as -1e9, and force a state by masking the others"
         )
 
 

@@ -3,7 +3,6 @@
 Most chains forget quickly, so short probes on either side of a seam find what crosses it.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,15 @@ from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL, IMPOSSIBLE
 from hmrnn_core.kernels.job import FORWARD_ONLY, Call
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Plan, Request
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Segments
 
-# The relative error that a seam may add. It is less than the contract's 4 eps for each step of
-# the shortest chunk, and over the most chunks that a dtype gets it stays within the contract.
-SEAM_TOLERANCE = {"float64": 1e-13, "float32": 1e-5}
+# The relative error that guesses may add: half of what a score is allowed for each step, and over
+# all of a sequence's seams little enough for its posteriors.
+EPS_PER_STEP = 2
+ERROR_OF_ALL_SEAMS = {"float64": 1e-9, "float32": 2e-4}
 
 
 class Chunks(chunks.Chunks):
@@ -33,6 +34,10 @@ class Chunks(chunks.Chunks):
         self._transfers_pay = strategy.transfers_pay(plan.kind, plan.dtype, lengths)
         super().__init__(plan, sequences, size)
         self._opens = self.chunks.firsts == 0
+        self._tolerance = min(
+            EPS_PER_STEP * float(np.finfo(plan.dtype).eps) * int(self.chunks.lengths.min()),
+            ERROR_OF_ALL_SEAMS[plan.dtype] / self.most_pieces,
+        )
 
     def upload(self, array: Array) -> Array:
         return array
@@ -43,7 +48,7 @@ class Chunks(chunks.Chunks):
     def for_each(self, function: Any, count: int, *arguments: Any) -> None:
         for_each(function, count, *arguments, variant=str(self.best))
 
-    @cached_property
+    @lazy_property
     def _probe(self) -> Any:
         reach = min(self._reach, int(self.chunks.lengths.min()))
         starts = (self.chunks.firsts[~self._opens, None] - [reach, 0]).ravel()
@@ -54,7 +59,7 @@ class Chunks(chunks.Chunks):
         call: Call | None = "certify" if wasteful else None
         return self.plan.launch(probes, ("probes", *self.name, reach), call)
 
-    @cached_property
+    @lazy_property
     def _whole(self) -> Any:
         return self.plan.launch(
             Segments.whole(self.plan.batch, self.sequences), ("long", self.sequences.size)
@@ -79,7 +84,7 @@ class Chunks(chunks.Chunks):
         both_ways = self.plan.kind.call not in FORWARD_ONLY
         seams.guess(links, self._opens, probes, FLOOR[dtype], both_ways)
         done = self._attempt(request, links)
-        agreed = seams.verify(links, self._opens, done.scores, both_ways, SEAM_TOLERANCE[dtype])
+        agreed = seams.verify(links, self._opens, both_ways, self._tolerance)
         return (done, links) if agreed else None
 
     def __call__(self, request: Request) -> int:
@@ -91,7 +96,7 @@ class Chunks(chunks.Chunks):
             done = self._attempt(request, links)
         else:
             return int(self._whole(request))
-        request.scores[self.sequences] = scores = self.add_up(done.scores)
+        request.scores[self.sequences] = scores = self.add_up(links, done.scores)
         verdict = 0
         if not np.isfinite(scores).all():
             verdict = DOUBTFUL * np.isnan(scores).any() | IMPOSSIBLE * np.isneginf(scores).any()

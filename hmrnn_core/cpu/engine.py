@@ -1,7 +1,6 @@
 """Run a call on the CPU: fast for every sequence, then exactly for those that need it."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
 from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Model, Request
 from hmrnn_core.results import Array, new_tuple
 from hmrnn_core.schedule import Schedule
@@ -25,7 +25,7 @@ NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 class Plan(plan.Plan):
-    @cached_property
+    @lazy_property
     def emission_dtype(self) -> np.dtype[Any]:
         """That of the emission counts."""
         model = self.kind.model
@@ -82,11 +82,14 @@ def run(
     codes: Codes | None,
     weights: Weights | None = None,
     arrays: Arrays | None = None,
+    *,
+    planner: type[Plan] = Plan,
 ) -> tuple[Array, CountArrays, bool]:
     """Each sequence's score, the counts if `call` sums any, and whether every score is finite.
 
     A varying chain is in `arrays`, and `parameters` only describes it.
-    A score is NaN only if a log is NaN or +inf, or past `kernels.extended.DEEPEST_FALL`.
+    A score is NaN only if a log is NaN or +inf, or so huge that the answer is lost in rounding:
+    see `kernels.extended.DEEPEST_FALL` and `kernels.sweep.MOST_CANCELLED`.
     """
     shared, model = (
         (None, parameters) if isinstance(parameters, Model) else (parameters, parameters.model)
@@ -96,7 +99,7 @@ def run(
         few = vocabulary.find(model.n_states, model.n_symbols, batch, codes)
         if few:
             scores, counts, finite = run(
-                call, few.select(shared), batch, few.codes, weights, arrays
+                call, few.select(shared), batch, few.codes, weights, arrays, planner=planner
             )
             if call == "counts":
                 counts = counts[0], counts[1], few.spread(counts[2], model)
@@ -105,7 +108,7 @@ def run(
         call = plan.WITHOUT_MIXING[call]
     arithmetic = "max_plus" if call == "viterbi" else strategy.FIRST_TRY
     kind = call, arithmetic, model, strategy.count_threads(batch.n_steps, model.n_states)
-    fast = batch.cache.get((Plan, kind)) or Plan.of(batch, kind)
+    fast = batch.cache.get((planner, kind)) or planner.of(batch, kind)
     scores, counts, shapes = np.zeros(batch.size), NO_COUNTS, fast.count_shapes
     if shapes:
         counts = np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2], fast.emission_dtype)
@@ -116,7 +119,8 @@ def run(
         verdict |= part(request)
     if verdict & DOUBTFUL and arithmetic == "scaled":
         if call in plan.WITHOUT_MIXING:
-            return run(plan.WITHOUT_MIXING[call], parameters, batch, codes, None, arrays)
+            thorough = plan.WITHOUT_MIXING[call]
+            return run(thorough, parameters, batch, codes, None, arrays, planner=planner)
         exact = Plan(
             batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
         )

@@ -1,7 +1,6 @@
 """Shared parameters in host memory."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from hmrnn_core.kernels import seams
 from hmrnn_core.kernels.cpu import launch, threads
 from hmrnn_core.kernels.cpu.encoding import build_tables, encoder_address
 from hmrnn_core.kernels.tables import Format, count_elements
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Model
 from hmrnn_core.results import Array
 
@@ -35,7 +35,7 @@ class Parameters:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_tables": {}, "selection": None}  # tables hold addresses
 
-    @cached_property
+    @lazy_property
     def log_spread(self) -> float:
         """The log of the largest transition entry over the smallest."""
         least, largest = float(self.transition.min()), float(self.transition.max())
@@ -43,20 +43,20 @@ class Parameters:
             return largest - least
         return math.log(largest) - math.log(least) if least > 0 else np.inf
 
-    @cached_property
+    @lazy_property
     def ways_in(self) -> int:
         """The fewest transitions into any one state that are within 1e5 of the largest."""
         largest = self.transition.max()
         least = largest - math.log(1e5) if self.logs else largest / 1e5
         return int(np.count_nonzero(self.transition > least, axis=0).min())
 
-    @cached_property
+    @lazy_property
     def memory(self) -> int:
         """About how many steps the chain takes to forget its state, as a power of two."""
         steps = seams.estimate_memory(self.transition, self._wide_emission(), self.logs)
         return 1 << math.ceil(math.log2(min(max(steps, 128), 2**24)))
 
-    @cached_property
+    @lazy_property
     def running_totals(self) -> tuple[Array, Array]:
         """Along the rows of transition, then initial; and along those of emission."""
         return np.vstack([self.transition, self.initial]).cumsum(1), self.emission.cumsum(1)

@@ -33,7 +33,7 @@ class Chunks(chunks.Chunks):
         weights = None if request.weights is None else request.weights[self._owners]
         own = request._replace(scores=self.zeros(len(self._owners)), weights=weights)
         partial = self.sweep(own, links)
-        request.scores.index_copy_(0, self._sequences, self.add_up(own.scores))
+        request.scores.index_copy_(0, self._sequences, self.add_up(links, own.scores))
 
         def recount(doubts: Tensor) -> Tensor:
             again = own._replace(scores=request.scores[self._owners], gate=doubts)

@@ -1,7 +1,6 @@
 """A sweep's kernel bound to a schedule on a GPU. Calling it only queues work."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from hmrnn_core.kernels import packing
 from hmrnn_core.kernels.cuda.compile import sweep_kernel
 from hmrnn_core.kernels.job import N_ARRAYS, Arrays, Job, Spec
 from hmrnn_core.kernels.workspace import sizing
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Plan, Request, format_for
 from hmrnn_core.schedule import Schedule
 
@@ -45,7 +45,7 @@ class Launch:
         self._shared_bytes = wanted if wanted <= strategy.SHARED_BYTES else 0
         self._kernel = sweep_kernel(spec, self._shared_bytes > 0)
 
-    @cached_property
+    @lazy_property
     def _starts(self) -> Tensor:
         return gpu.upload(self._device, self._schedule.starts)
 
