@@ -5,6 +5,7 @@ import pytest
 
 from hmrnn_core import batch
 from hmrnn_core.cpu import strategy
+from tests.ranks import Pair
 
 pytest.register_assert_rewrite("tests.agreement", "tests.contract")
 
@@ -34,3 +35,10 @@ def path(request, monkeypatch):
     batch.forget_batches()
     yield request.param
     batch.forget_batches()
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    pair = Pair(tmp_path_factory.mktemp("ranks") / "store")
+    yield pair
+    pair.close()

@@ -21,7 +21,6 @@ from hmrnn_core.fitting.starts import Starts
 from hmrnn_core.inference import ImpossibleSequenceError
 from tests import oracles
 from tests.processes import ROOT
-from tests.ranks import Pair
 
 TRUTH = HMM([0.7, 0.3], [[0.9, 0.1], [0.2, 0.8]], [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
 START = HMM([0.5, 0.5], [[0.7, 0.3], [0.4, 0.6]], [[0.5, 0.3, 0.2], [0.2, 0.3, 0.5]])
@@ -30,13 +29,6 @@ DATA = [np.where(np.arange(len(row)) % 7 == 5, -1, row) for row in SAMPLE.observ
 UNEVEN = DATA[:7], DATA[7:]
 METHODS = ["baum-welch", "gradient", "auto"]
 close = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-9)
-
-
-@pytest.fixture(scope="module")
-def ranks(tmp_path_factory):
-    pair = Pair(tmp_path_factory.mktemp("ranks") / "store")
-    yield pair
-    pair.close()
 
 
 def fit_shard(data, options):

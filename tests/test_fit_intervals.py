@@ -252,6 +252,19 @@ def test_limits_are_kept_for_each_level_and_cannot_be_spoilt(monkeypatch):
     np.testing.assert_array_equal(limits_of(pickle.loads(pickle.dumps(fit))), wide)
 
 
+def test_saved_errors_hold_no_data_and_a_saved_fit_does():
+    fit = hmrnn.fit(ROWS, start=TRUTH)
+    found = fit.standard_errors().intervals()
+    saved = pickle.dumps(fit.standard_errors())
+    assert b"Sequences" not in saved
+    np.testing.assert_equal(dict(pickle.loads(saved).intervals()), dict(found))
+    with pytest.raises(ValueError, match=r"call intervals\(0.8\) before"):
+        pickle.loads(saved).intervals(0.8)
+    np.testing.assert_array_equal(
+        limits_of(pickle.loads(pickle.dumps(fit)), 0.8), limits_of(fit, 0.8)
+    )
+
+
 def test_ctrl_c_leaves_the_fit_usable(monkeypatch):
     fit = hmrnn.fit(ROWS, start=TRUTH)
     with monkeypatch.context() as patch:

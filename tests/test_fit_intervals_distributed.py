@@ -7,17 +7,9 @@ import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
 from tests import fits
 from tests.fits import TRUTH
-from tests.ranks import Pair
 
 ROWS = fits.sample(n_sequences=30)[0]
 SHARDS = ROWS[:7], ROWS[7:]
-
-
-@pytest.fixture(scope="module")
-def ranks(tmp_path_factory):
-    pair = Pair(tmp_path_factory.mktemp("ranks") / "store")
-    yield pair
-    pair.close()
 
 
 def fit_with_intervals(data, level):

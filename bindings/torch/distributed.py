@@ -55,7 +55,8 @@ class Group(Team):
         if not hasattr(self, "_group"):
             raise RuntimeError(
                 "a copy of a distributed fit cannot reach the other ranks' data; call "
-                "standard_errors() on every rank before copying or saving the fit"
+                "standard_errors(), and its intervals() at each level that you need, on every "
+                "rank before copying or saving the fit"
             )
         return self._group
 
@@ -108,7 +109,6 @@ class Group(Team):
                     )
 
     def from_leader(self, value: Any = None) -> Any:
-        """Rank 0's `value`."""
         values = [value]
         dist.broadcast_object_list(values, group=self._group, group_src=0)
         return values[0]
@@ -127,7 +127,6 @@ class Group(Team):
 
     @contextmanager
     def leading(self, size: int) -> Iterator[None]:
-        """A block of rank 0's, in which the others `follow`, for models of `size` entries."""
         self._led_size, failure = size, None
         try:
             yield
@@ -141,7 +140,6 @@ class Group(Team):
         self._add_up_unless(failure, np.zeros(1))
 
     def follow(self, size: int, *calls: Callable[..., Any]) -> None:
-        """Make those of `calls` that rank 0 names, until its block ends."""
         named = {call.__name__: call for call in calls}
         while (order := self._order(size))[0]:
             named[order[0]](*order[1])
@@ -169,8 +167,8 @@ def fit(
 
     Every rank calls it with its own `data`, which may be empty, and with the same options, apart
     from `lengths`, `known_states` and `device`. Rank 0's `seed` and `progress` count. All get the
-    same fit, and all must call its `standard_errors` or `summary` together. Bad input on one rank
-    raises on all.
+    same fit, and all must call its `standard_errors`, their `intervals`, or `summary` together.
+    Bad input on one rank raises on all.
     """
     team = Group(group)
     with team.together():  # a misspelt option, too

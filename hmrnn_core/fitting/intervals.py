@@ -1,9 +1,7 @@
 """A fit's confidence intervals, whether it is one process's or a team's."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, cast
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +20,6 @@ class Intervals(dict[str, Array]):
     """
 
     method: dict[str, Array]
-
-
-class _LedTeam(Protocol):
-    """What a team of several processes adds: the first decides, and the others only count."""
-
-    def leading(self, size: int) -> AbstractContextManager[None]: ...
-    def follow(self, size: int, *calls: Callable[..., Any]) -> None: ...
-    def from_leader(self, value: Any = None) -> Any: ...
 
 
 def _find_lumped(
@@ -82,50 +72,53 @@ def _count_steps(problem: Problem) -> int:
 
 
 class IntervalFinder:
-    """Finds a fit's intervals, and keeps those that took refits."""
+    """Finds a fit's intervals, and keeps those that took refits.
+
+    A pickle leaves out `problem`, so that sharing results does not share the data.
+    """
 
     def __init__(self, problem: Problem, estimates: Estimates, unit: float) -> None:
-        self._problem = problem
+        self.problem: Problem | None = problem
+        self._space = problem.space
         self._estimates = estimates
         self._unit = unit
         self._kept: dict[tuple[float, frozenset[str]], Limits] = {}
 
-    def _find_alone(self, allowed: Array, level: float) -> Limits:
-        problem = self._problem
-        space = problem.space
-        lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
-        # A pseudo-count tells one unseen symbol from another.
-        if lumps and not np.delete(space.parts(space.prior)[2], lumps.used, axis=1).any():
-            return _find_lumped(problem, lumps, self._estimates, allowed, level, self._unit)
-        return best_limits(
-            problem, self._estimates, allowed, level, self._unit, _count_steps(problem)
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "problem": None}
 
-    def _find_together(self, allowed: Array, level: float) -> Limits:
-        """The first member alone decides, since the others' numbers may differ in the last bits."""
-        problem = self._problem
-        size = problem.space.size
+    def _refit(self, problem: Problem, allowed: Array, level: float) -> Limits:
+        """A team's first member alone decides: the others' numbers may differ in the last bits."""
+        space, team = problem.space, problem.team
+        if team.size == 1:
+            lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
+            # A pseudo-count tells one unseen symbol from another.
+            if lumps and not np.delete(space.parts(space.prior)[2], lumps.used, axis=1).any():
+                return _find_lumped(problem, lumps, self._estimates, allowed, level, self._unit)
         n_steps = _count_steps(problem)
-        team = cast(_LedTeam, problem.team)
         found = None
-        if problem.team.rank == 0:
-            with team.leading(size):
+        if team.rank == 0:
+            with team.leading(space.size):
                 found = best_limits(problem, self._estimates, allowed, level, self._unit, n_steps)
         else:
-            team.follow(size, problem.evaluate)
-        return cast(Limits, team.from_leader(found))
+            team.follow(space.size, problem.evaluate)
+        shared: Limits = team.from_leader(found)
+        return shared
 
     def _limits(self, level: float, parts: frozenset[str]) -> Limits:
         if not parts:
             return normal_limits(self._estimates, level)
         if (level, parts) not in self._kept:
+            if self.problem is None:
+                raise ValueError(
+                    "these standard errors are a copy, without the data that intervals need; call "
+                    f"intervals({level}) before copying or saving them, or save the whole fit"
+                )
             allowed = self._estimates.meaningful.copy()
-            for part, mask in self._problem.space.named(allowed).items():
+            for part, mask in self._space.named(allowed).items():
                 mask &= part in parts
-            team = self._problem.team
-            team.agree({"level": level, "profile": sorted(parts)})
-            find = self._find_alone if team.size == 1 else self._find_together
-            self._kept[level, parts] = find(allowed, level)
+            self.problem.team.agree({"level": level, "profile": sorted(parts)})
+            self._kept[level, parts] = self._refit(self.problem, allowed, level)
         return self._kept[level, parts]
 
     def __call__(self, level: float, parts: frozenset[str]) -> Intervals:
@@ -137,6 +130,6 @@ class IntervalFinder:
                 "the maximum; fit again with more restarts, or to a smaller tolerance",
                 stacklevel=3,
             )
-        intervals = Intervals(self._problem.space.named(found.limits.copy()))
-        intervals.method = self._problem.space.named(found.method.copy())
+        intervals = Intervals(self._space.named(found.limits.copy()))
+        intervals.method = self._space.named(found.method.copy())
         return intervals

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from hmrnn_core import steps
 from hmrnn_core.fitting import report
@@ -53,6 +54,11 @@ class Fit:
     def bic(self) -> float:
         log_n = math.log(self.n_observations) if self.n_observations else math.nan
         return log_n * self.n_parameters - 2 * self.log_likelihood
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_errors" in state:  # they are pickled without the data
+            self._errors._find_intervals.problem = self._problem
 
     @lazy_property
     def _errors(self) -> StandardErrors:

@@ -33,6 +33,17 @@ class Team:
     def summon(self, call: str, *arrays: Array) -> None:
         """If this member is searching on behalf of the others, have them make this call too."""
 
+    def leading(self, size: int) -> AbstractContextManager[None]:
+        """A block of the first member's, in which the others `follow`, for models of `size`."""
+        return nullcontext()
+
+    def follow(self, size: int, *calls: Callable[..., Any]) -> None:
+        """Make those of `calls` that the first member summons, until its block ends."""
+
+    def from_leader(self, value: Any = None) -> Any:
+        """The first member's `value`."""
+        return value
+
     def together(self) -> AbstractContextManager[None]:
         """A block of a member's own work: if it raises for one, it raises for all."""
         return nullcontext()
