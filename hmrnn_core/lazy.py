@@ -1,7 +1,8 @@
 """A property that is computed once, without a lock.
 
-Python 3.11's `functools.cached_property` holds one lock for all instances while it computes. A process forked
-meanwhile inherits the lock without the thread that would release it, and hangs at its own first read.
+Python 3.11's `functools.cached_property` holds one lock for all instances while it computes. A
+process forked meanwhile inherits the lock without the thread that would release it, and hangs at
+its own first read.
 """
 
 from collections.abc import Callable
@@ -12,9 +13,9 @@ Value = TypeVar("Value")
 
 
 class lazy_property(Generic[Owner, Value]):
-    """Computes an attribute at its first read and keeps it in the instance, which may be a frozen dataclass.
+    """Computes an attribute at its first read and keeps it, also in a frozen dataclass.
 
-    Threads that read it at once may each compute it; all of them get the value that was stored first.
+    Threads that read it at once may each compute it; all get the value that was stored first.
     """
 
     def __init__(self, compute: Callable[[Owner], Value]) -> None:

@@ -41,7 +41,7 @@ class HMM:
     `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
     """
 
-    __slots__ = ("_alphabet", "_arrays", "_parameters")
+    __slots__ = ("_alphabet", "_arrays", "_copies", "_parameters")
 
     def __init__(
         self,
@@ -58,18 +58,29 @@ class HMM:
         start, moves, symbols = (np.asarray(array, np.float64) for array in self._arrays)
         self._parameters = Parameters(start, moves, symbols, self.dtype.name, False)
         self._alphabet = Alphabet(labels, self.n_symbols, step)
+        self._copies: dict[int, Array] = {}
+
+    def _public(self, part: int) -> Array:
+        """A copy for callers, made once because loops index it."""
+        if part not in self._copies:
+            self._copies[part] = read_only_copy(self._arrays[part])
+        return self._copies[part]
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """Without the copies, which would come back writable."""
+        return None, {name: getattr(self, name) for name in HMM.__slots__} | {"_copies": {}}
 
     @property
     def initial(self) -> Array:
-        return read_only_copy(self._arrays[0])
+        return self._public(0)
 
     @property
     def transition(self) -> Array:
-        return read_only_copy(self._arrays[1])
+        return self._public(1)
 
     @property
     def emission(self) -> Array:
-        return read_only_copy(self._arrays[2])
+        return self._public(2)
 
     @property
     def n_states(self) -> int:

@@ -117,6 +117,11 @@ def refuse_containers(observations: Any) -> None:
         )
     if hasattr(observations, "observations"):
         raise TypeError("observations is a Sample; pass its .observations")
+    if hasattr(observations, "batch_sizes"):
+        raise TypeError(
+            "observations is a PackedSequence; pass the two results of "
+            "pad_packed_sequence(observations, batch_first=True)"
+        )
 
 
 def read_rows(observations: Any, lengths: Any) -> Rows:

@@ -50,13 +50,13 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _step_to_json(step: Step | None) -> object:
+def step_to_json(step: Step | None) -> object:
     if isinstance(step, np.timedelta64):
         return {"count": int(step.astype(np.int64)), "unit": np.datetime_data(step.dtype)[0]}
     return step
 
 
-def _step_from_json(step: object) -> object:
+def step_from_json(step: object) -> object:
     return np.timedelta64(step["count"], step["unit"]) if isinstance(step, dict) else step
 
 
@@ -66,7 +66,7 @@ def save(
     labels: Labels | None,
     step: Step | None,
 ) -> None:
-    header = {"format": FORMAT, "version": VERSION, "labels": labels, "step": _step_to_json(step)}
+    header = {"format": FORMAT, "version": VERSION, "labels": labels, "step": step_to_json(step)}
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         with archive.open(HEADER, "w") as member:
             member.write(json.dumps(header).encode())
@@ -84,7 +84,7 @@ def _read(archive: zipfile.ZipFile, build: Callable[..., Model]) -> Model:
             f"its format is version {header['version']}, and this hmrnn reads up to version "
             f"{VERSION}; upgrade hmrnn"
         )
-    step = None if header["version"] == 1 else _step_from_json(header["step"])
+    step = None if header["version"] == 1 else step_from_json(header["step"])
     # Reading a member whole checks its CRC.
     arrays = [np.load(io.BytesIO(archive.read(name)), allow_pickle=False) for name in ARRAYS]
     return build(*arrays, dtype=arrays[0].dtype.name, labels=header["labels"], step=step)

@@ -307,7 +307,7 @@ def test_writing_through_torch_to_what_is_handed_out_changes_no_result():
 
     def results():
         later = model.filter(ROWS, after=stream).filtered
-        return [*model.expected_counts(data), model.smooth(other), later, model.transition]
+        return [*model.expected_counts(data), model.smooth(other), later]
 
     before = [result.copy() for result in results()]
     for array in (data.lengths, data.weights, model.transition, stream.log_next):

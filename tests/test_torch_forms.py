@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from torch.nn.utils.rnn import pack_padded_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
 from tests.embedding import assert_derivatives, problem
 
@@ -157,3 +158,18 @@ def test_the_advice_for_a_mask_with_holes_sums_over_the_hidden_steps(hidden):
     scores = hmm.log_likelihood(log_initial, log_transition, log_emission, every)
     agree = ((every == symbols[:, None]) | ~HOLES[:, None]).all(-1)
     assert_derivatives([actual], [scores.where(agree, -torch.inf).logsumexp(1)])
+
+
+def test_numpy_refuses_a_packed_sequence_with_advice_that_works():
+    packed = pack(SYMBOLS, (2, 4, 3))
+    with pytest.raises(TypeError, match="pad_packed_sequence"):
+        hmrnn.Sequences(packed)
+    data = hmrnn.Sequences(*pad_packed_sequence(packed, batch_first=True))
+    assert data.lengths.tolist() == [2, 4, 3]
+
+
+def test_text_needs_labels_to_be_matched_to():
+    with pytest.raises(TypeError, match="holds text"):
+        network()([["b", "b"]])
+    by_name = network()(hmrnn.Sequences([[1, 1]]))
+    assert network(labels=["a", "b", "c"])([["b", "b"]]) == by_name

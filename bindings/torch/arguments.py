@@ -114,6 +114,11 @@ def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tup
     data = observations
     if not isinstance(data, Sequences) or lengths is not None:
         data = modes.untraced(as_sequences)(observations, symbols.on_host(lengths))
+        if data.labels:  # they would be numbered by what happens to occur
+            raise TypeError(
+                "observations holds text; give a network labels=, or give a function "
+                "Sequences(observations, labels=...) in the order of log_emission's columns"
+            )
     if not torch.compiler.is_compiling():
         engine_for(emission.device).keep(data)
     data._check_symbols(emission.shape[-1])

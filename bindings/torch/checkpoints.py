@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hmrnn_core import steps
 from hmrnn_core.alphabet import Alphabet
-from hmrnn_core.storage import _step_from_json, _step_to_json
+from hmrnn_core.storage import step_from_json, step_to_json
 from hmrnn_core.values import Labels
 
 KEY = "_extra_state"
@@ -21,7 +21,7 @@ KEY = "_extra_state"
 
 def save(state: dict[str, Any], prefix: str, alphabet: Alphabet, device: torch.device) -> None:
     if alphabet.labels is not None or alphabet.step is not None:
-        text = json.dumps({"labels": alphabet.labels, "step": _step_to_json(alphabet.step)})
+        text = json.dumps({"labels": alphabet.labels, "step": step_to_json(alphabet.step)})
         state[prefix + KEY] = torch.tensor(list(text.encode()), dtype=torch.float32, device=device)
 
 
@@ -29,7 +29,7 @@ def _decode(entry: Tensor, name: str) -> Alphabet:
     try:
         saved = json.loads(bytes(entry.round().int().tolist()))  # averaging leaves rounding errors
         labels = saved["labels"]
-        return Alphabet(labels, len(labels or ()), _step_from_json(saved["step"]))
+        return Alphabet(labels, len(labels or ()), step_from_json(saved["step"]))
     except (ValueError, TypeError, KeyError) as error:
         raise ValueError(
             f"{name} does not hold the labels and step that were saved in it; copy it unchanged "
