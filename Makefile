@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: test test-cuda demo paper bench lint
+.PHONY: test test-cuda fuzz demo paper bench lint
 
 # Neighbouring tests need the same kernels, so the workers start far apart and compile each once.
 test: $(VENV)/dev.stamp
@@ -12,6 +12,9 @@ test: $(VENV)/dev.stamp
 
 test-cuda: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest -n 2 tests/cuda
+
+fuzz: $(VENV)/dev.stamp
+	$(BIN)/python -m tests.fuzz --cases 200000
 
 demo: $(VENV)/dev.stamp
 	$(BIN)/python examples/demo.py
@@ -24,6 +27,7 @@ bench: $(VENV)/peers.stamp
 	$(BIN)/python -m bench.surface
 	$(BIN)/python -m bench.scaling
 	$(BIN)/python -m bench.fitting
+	$(BIN)/python -m bench.intervals
 	$(BIN)/python -m bench.drop_in
 	$(BIN)/python -m bench.training
 	$(BIN)/python -m bench.memory
