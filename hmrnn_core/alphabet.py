@@ -1,11 +1,12 @@
 """Match data to a model: its symbols, by name where they have names, and its step."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from hmrnn_core import steps
+from hmrnn_core import spelling, steps
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.sequences import Sequences, as_sequences
 from hmrnn_core.values import Label, Labels, abridged, read_labels, symbols_by_name
@@ -16,6 +17,13 @@ def _is_another_number(label: Label, symbol: int) -> bool:
     if isinstance(label, str):
         return bool(re.fullmatch(r"\s*[+-]?\d+(\.0*)?\s*", label)) and float(label) != symbol
     return label != symbol
+
+
+def _by_number(labels: Labels) -> dict[Any, int]:
+    """The symbols of labels that spell numbers, unless two spell the same one."""
+    numbers = [spelling.as_number(label) for label in labels]
+    uses = Counter(numbers)
+    return {number: symbol for symbol, number in enumerate(numbers) if uses[number] == 1}
 
 
 class Alphabet:
@@ -95,8 +103,9 @@ class Alphabet:
         """Only labels that occur need be known. A table's whole numbers are their own labels."""
         used, which = np.unique(data._codes.flat, return_inverse=True)
         names = [data._labels[code - 1] if data._labels else code - 1 for code in used[1:].tolist()]
+        symbols = self._symbols if data._labels else _by_number(labels) | self._symbols
         # The spare codes make the missing one the first that is used.
-        found = [MISSING_CODE, *(self._symbols.get(name, -2) + 1 for name in names)]
+        found = [MISSING_CODE, *(symbols.get(name, -2) + 1 for name in names)]
         codes = np.array(found, np.int32)[which]
         if min(found) < 0:
             at = int(np.argmin(codes))

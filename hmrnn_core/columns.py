@@ -110,13 +110,16 @@ class Column:
         """The distinct ones are sorted, or in the order that the column's type declares."""
         distinct, places = self._factorize()
         rows = self.rows
+        how_to_declare = "make the column categorical"
+        if self._series.implementation.is_polars() and self._series.dtype.is_numeric():
+            how_to_declare += ", by .cast(pl.String).cast(pl.Categorical)"
         return Entries(
             distinct,
             places,
             self.is_categorical,
             self.title,
             lambda at: f"row {rows[at]}",
-            "make the column categorical",
+            how_to_declare,
         )
 
     @lazy_property

@@ -104,7 +104,7 @@ def count_missed(known: Known, first: Times | None, step: Step | None) -> Array:
             f"{first.local[n]}"
         )
 
-    grid.refuse_dates_as_digits(last, first, describe)
+    grid.refuse_dates_as_digits(last, first, step, describe)
     strides = grid.count_steps(last, first, step)
     if not (strides >= 1).all():
         raise ValueError(

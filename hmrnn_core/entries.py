@@ -55,11 +55,11 @@ class Entries:
 def _missing_form(item: Any) -> Any:
     number = spelling.as_number(item)
     if number is not None:
-        return float(number)
+        return number if isinstance(number, int) else float(number)
     return spelling.tidy(item) if isinstance(item, str) else item
 
 
-def _read_missing(missing: Any) -> set[Any]:
+def read_missing(missing: Any) -> set[Any]:
     """The values that stand for a null, in a form in which 99 is also 99.0 and " 99"."""
     listed = isinstance(missing, Iterable) and not isinstance(missing, str | Mapping)
     values = list(missing) if listed else [missing]
@@ -69,21 +69,24 @@ def _read_missing(missing: Any) -> set[Any]:
     return set(map(_missing_form, values))
 
 
-def without_missing(entries: Entries, missing: Any) -> Entries:
-    """`entries` with nulls in place of blanks and of the values in `missing`."""
-    forms = _read_missing(missing)
+def without_missing(entries: Entries, missing: Any, labels: Labels = ()) -> Entries:
+    """`entries` with nulls in place of the values in `missing`, and of blanks not in `labels`."""
+    forms = read_missing(missing)
 
     def is_present(item: Any) -> bool:
         blank = item == "" if entries.declared else spelling.is_blank(item)
-        return not blank and _missing_form(item) not in forms
+        return (not blank or item in labels) and _missing_form(item) not in forms
 
     kept = [place for place, item in enumerate(entries.distinct) if is_present(item)]
     return entries.keeping(kept)
 
 
-def refuse_variants(entries: Entries) -> None:
+def refuse_variants(
+    entries: Entries,
+    find: Callable[[list[Any]], tuple[int, int] | None] = spelling.find_variants,
+) -> None:
     """Raise if two entries are probably one, spelt in two ways."""
-    pair = None if entries.declared else spelling.find_variants(entries.distinct)
+    pair = None if entries.declared else find(entries.distinct)
     if pair:
         raise ValueError(
             f"{entries.name} has {entries.first(pair[0])} and {entries.first(pair[1])}, which "
@@ -167,7 +170,8 @@ def read_symbols(given: Entries, missing: Any) -> tuple[Array, Labels | None]:
     if not entries.declared:
         if all(isinstance(item, bool | np.bool_) for item in entries.distinct):
             return entries.spread(map(int, entries.distinct), -1), (False, True)
-        if holds_numbers(entries.distinct, [*given.distinct, *_read_missing(missing)]):
+        if holds_numbers(entries.distinct, [*given.distinct, *read_missing(missing)]):
+            refuse_variants(entries, spelling.find_equal_numbers)
             return _as_symbols(entries), None
         _refuse_stray_text(entries)
         refuse_variants(entries)

@@ -41,7 +41,9 @@ class _Columns(NamedTuple):
         return None if self.weight is None else read_subject_weights(self.weight, subjects)
 
 
-def _find_columns(sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any) -> _Columns:
+def _find_columns(
+    sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any, missing: Any
+) -> _Columns:
     roles = [
         sheet.columns(ids, "id"),
         [] if time is None else [sheet.column(time, "time")],
@@ -54,7 +56,7 @@ def _find_columns(sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: 
     if filled is not None:
         roles = [[column.take(filled) for column in role] for role in roles]
     id_columns, times, value_columns, weights = roles
-    refuse_totals(id_columns, times + value_columns)
+    refuse_totals(id_columns, times + value_columns, missing)
     return _Columns(id_columns, next(iter(times), None), value_columns, next(iter(weights), None))
 
 
@@ -75,7 +77,7 @@ def read_long(
         )
     step = steps.read_step(step)
     sheet = Sheet(frame)
-    columns = _find_columns(sheet, ids, time, [value], weight)
+    columns = _find_columns(sheet, ids, time, [value], weight, missing)
     if columns.ids:
         subjects = read_subjects(columns.ids)
     else:
@@ -100,6 +102,9 @@ def _join_waves(waves: list[Column]) -> Entries:
     """The entries of all the waves, row after row."""
     parts = [wave.entries for wave in waves]
     declared = all(part.declared for part in parts if part.distinct)
+    # A reader makes one column's categories numbers and another's text, for a single stray cell.
+    is_text = {frozenset(isinstance(item, str) for item in part.distinct) for part in parts}
+    declared = declared and len(is_text - {frozenset()}) <= 1
     if not declared:
         parts = [part.occurring() if part.declared else part for part in parts]
     everything = set().union(*(part.distinct for part in parts))
@@ -113,7 +118,7 @@ def _join_waves(waves: list[Column]) -> Entries:
         row, wave = divmod(at, len(waves))
         return f"row {waves[0].rows[row]}, column {waves[wave].name!r}"
 
-    mend = "make all these columns categorical"
+    mend = "read all these columns as text, and make them categorical"
     return Entries(distinct, places.ravel(), declared, "the table", locate, mend)
 
 
@@ -140,7 +145,7 @@ def read_wide(frame: Any, *, waves: Any, ids: Any, step: Any, weight: Any, missi
         raise ValueError("columns is empty; list the waves' columns, in order")
     step = steps.read_step(step)
     sheet = Sheet(frame)
-    columns = _find_columns(sheet, ids, None, waves, weight)
+    columns = _find_columns(sheet, ids, None, waves, weight, missing)
     named = [*columns.ids, *columns.values, *([columns.weight] if columns.weight else [])]
     name, uses = Counter(column.name for column in named).most_common(1)[0]
     if uses > 1:

@@ -15,6 +15,12 @@ SLACK = (steps.TOLERANCE, 0.1)
 # Filtering this many takes gigabytes, so a step that makes more is taken for a slip of units.
 MOST_MISSED = 10**8
 MEAN_MONTH = np.timedelta64(2_629_746, "s")
+# The fields that follow the year, from the last: each one's base, and its largest value.
+DIGIT_DATES = (
+    ((10, 4),),  # a quarter: 20204
+    ((100, 53),),  # a month or a week: 202011
+    ((100, 31), (100, 12)),  # a day and its month: 20201130
+)
 
 Describe = Callable[[int], str]  # words for a pair of visits
 
@@ -109,6 +115,15 @@ def find_calendar_step(earlier: Times, later: Times) -> str | None:
     return None
 
 
+def find_anniversary_step(earlier: Times, later: Times) -> str | None:
+    """The unit of the calendar that each gap is, if it keeps the day of the month."""
+    unit = find_calendar_step(earlier, later)
+    if unit is None or (count_steps(earlier, later, unit) != 1).any():
+        return None
+    before, after = (each.local - each.local.astype("datetime64[M]") for each in (earlier, later))
+    return unit if (before == after).all() else None
+
+
 def check_missed(strides: Array, step: Step, describe: Describe) -> None:
     """Refuse gaps that would fill memory with missed visits."""
     missed = float(strides.sum()) - strides.size
@@ -120,24 +135,29 @@ def check_missed(strides: Array, step: Step, describe: Describe) -> None:
         )
 
 
-def _spells_dates(numbers: Array, with_days: bool) -> bool:
-    """Whether all are of the form 202011, or 20201130 `with_days`."""
-    months, days = np.divmod(numbers, 100) if with_days else (numbers, np.ones_like(numbers))
-    years, months = np.divmod(months, 100)
-    valid = (years >= 1900) & (years < 2100) & (months >= 1) & (months <= 12)
-    return bool((valid & (days >= 1) & (days <= 31) & (numbers % 1 == 0)).all())
+def _spells_dates(numbers: Array, fields: tuple[tuple[int, int], ...]) -> bool:
+    """Whether all are a year followed by the `fields` of one of `DIGIT_DATES`."""
+    valid = numbers % 1 == 0
+    for base, largest in fields:
+        numbers, field = np.divmod(numbers, base)
+        valid &= (field >= 1) & (field <= largest)
+    return bool((valid & (numbers >= 1900) & (numbers < 2100)).all())
 
 
-def refuse_dates_as_digits(earlier: Times, later: Times, describe: Describe) -> None:
+def refuse_dates_as_digits(
+    earlier: Times, later: Times, step: Step | None, describe: Describe
+) -> None:
     """Raise if the gaps are those of numbers such as 202012 and 202101, which are not 89 apart."""
     first, second = earlier.absolute, later.absolute
-    if not first.size or first.dtype.kind not in "iuf" or first.min() < 190001:
+    if not first.size or first.dtype.kind not in "iuf" or first.min() < 19001:
         return
-    for with_days, carries in ((False, (100,)), (True, (100, 10_000))):
-        if not (_spells_dates(first, with_days) and _spells_dates(second, with_days)):
+    for fields in DIGIT_DATES:
+        if not (_spells_dates(first, fields) and _spells_dates(second, fields)):
             continue
-        for carry in carries:
-            jumps = (first // carry != second // carry) & (first % carry != second % carry)
+        for carry in np.cumprod([base for base, _ in fields]):
+            jumps = first // carry != second // carry
+            if not (isinstance(step, int | float) and step % carry):
+                jumps &= first % carry != second % carry  # whole years can be steps as they are
             if jumps.any():
                 raise ValueError(
                     f"the times look like dates written as digits: {describe(int(jumps.argmax()))};"

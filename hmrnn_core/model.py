@@ -66,9 +66,10 @@ class HMM:
             self._copies[part] = read_only_copy(self._arrays[part])
         return self._copies[part]
 
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        """Without the copies, which would come back writable."""
-        return None, {name: getattr(self, name) for name in HMM.__slots__} | {"_copies": {}}
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Without the copies, which a pickle makes writable."""
+        for name, value in (state[1] | {"_copies": {}}).items():
+            setattr(self, name, value)
 
     @property
     def initial(self) -> Array:

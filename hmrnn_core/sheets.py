@@ -7,6 +7,7 @@ import numpy as np
 
 from hmrnn_core import spelling
 from hmrnn_core.columns import Column
+from hmrnn_core.entries import read_missing
 from hmrnn_core.results import Array
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas", " ": "spaces"}
@@ -117,13 +118,16 @@ def _ends_in_its_sum(numbers: Array) -> bool:
     return large and bool(np.isclose(last, others.sum(dtype=np.float64), rtol=1e-9))
 
 
-def refuse_totals(ids: list[Column], others: list[Column]) -> None:
+def refuse_totals(ids: list[Column], others: list[Column], missing: Any) -> None:
     """Raise at a row of totals, which would otherwise pass for a subject or a visit."""
     for column in others:
-        if column.array is not None and _ends_in_its_sum(column.array):
+        if column.array is None or not _ends_in_its_sum(column.array):
+            continue
+        if column.array[-1] not in read_missing(missing):
             last = int(np.flatnonzero(~column.empty)[-1])
             raise ValueError(
-                f"{column.describe(last)}, the sum of the rows above; drop that row of totals"
+                f"{column.describe(last)}, the sum of the rows above; drop that row of totals, or "
+                "if it is a code for a missing value, list it in missing="
             )
     for column in ids:
         if column.array is not None or column.is_categorical:

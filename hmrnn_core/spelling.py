@@ -86,6 +86,17 @@ def find_variants(items: Iterable[Any]) -> tuple[int, int] | None:
     return None
 
 
+def find_equal_numbers(items: Iterable[Any]) -> tuple[int, int] | None:
+    """The places of the first two texts that spell one number in two ways, such as 01 and 1."""
+    seen: dict[Any, tuple[int, str]] = {}
+    for place, item in enumerate(items):
+        if isinstance(item, str):
+            first, text = seen.setdefault(as_number(item), (place, tidy(item)))
+            if text != tidy(item):
+                return first, place
+    return None
+
+
 def quote(item: Any) -> str:
     """`item` for a message, so that text can be told from a number and its spaces show."""
     if isinstance(item, str):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hmrnn_core.columns import Column
-from hmrnn_core.entries import refuse_variants
+from hmrnn_core.entries import Entries, refuse_variants
 from hmrnn_core.results import Array
-from hmrnn_core.spelling import quote
+from hmrnn_core.spelling import as_number, quote
 from hmrnn_core.values import as_numbers
 
 
@@ -25,6 +25,19 @@ class Subjects(NamedTuple):
         return f"id {quote(self.ids[n]) if self.n_columns > 1 else self.ids[n]}"
 
 
+def _refuse_word_among_numbers(entries: Entries) -> None:
+    """Raise at a footer, such as "Max", or at a mark for missing that the reader left as text."""
+    n_numbers = sum(as_number(item) is not None for item in entries.distinct)
+    if entries.declared or 2 * n_numbers <= len(entries.distinct):
+        return
+    place = entries.find(lambda item: not any(map(str.isdigit, str(item))))
+    if place is not None:
+        raise ValueError(
+            f"{entries.name} has {entries.first(place)}, among numbers; drop the row if it holds "
+            f"units, a note or totals, or if it is a subject, {entries.how_to_declare}"
+        )
+
+
 def _read_ids(column: Column) -> tuple[Array, Array]:
     """The sorted ids, and each row's place among them."""
     column.require_filled()
@@ -32,6 +45,7 @@ def _read_ids(column: Column) -> tuple[Array, Array]:
     if array is None:
         entries = column.entries.occurring()
         refuse_variants(entries)
+        _refuse_word_among_numbers(entries)
         return np.fromiter(entries.distinct, object, len(entries.distinct)), entries.places
     if array.dtype.kind == "f":
         inexact = abs(array) >= 2.0 ** (np.finfo(array.dtype).nmant + 1)

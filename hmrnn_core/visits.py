@@ -42,6 +42,8 @@ def _advise_step(earlier: Times, later: Times) -> str:
 
 
 def _check_even(earlier: Times, later: Times, step: Step, describe: Describe) -> None:
+    if isinstance(step, np.timedelta64) and (later.absolute - earlier.absolute == step).all():
+        return  # whatever daylight saving does to the wall clock
     uneven = grid.count_steps(earlier, later, step) != 1
     if uneven.any():
         raise ValueError(
@@ -99,7 +101,7 @@ def by_time(subjects: Subjects, column: Column, step: Step | None) -> Visits:
 
     earlier, later = times.take(before), times.take(after)
     _refuse_duplicates(earlier.absolute == later.absolute, step, describe)
-    grid.refuse_dates_as_digits(earlier, later, describe)
+    grid.refuse_dates_as_digits(earlier, later, step, describe)
     advances = np.ones(order.size, np.int64)
     if returns.size and step is not None:
         advances[returns] = _count_strides(earlier, later, step, describe)
@@ -107,6 +109,8 @@ def by_time(subjects: Subjects, column: Column, step: Step | None) -> Visits:
         # The usual gap, so that an error names the unusual row.
         step = column.calendar_unit() or grid.step_from_gap(earlier, later, 0.5)
         _check_even(earlier, later, step, describe)
+        # Two years of 365 days in a row are years, and the next may have 366.
+        step = grid.find_anniversary_step(earlier, later) or step
     places, lengths = _lay_out(subjects, order, advances)
     first_times = times.take(order[is_first])
     last_times = times.take(order[np.roll(is_first, -1)])

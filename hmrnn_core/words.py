@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core import spelling
+from hmrnn_core.batch import Batch
 from hmrnn_core.columns import in_order
 from hmrnn_core.entries import Entries, read_symbols, without_missing
 from hmrnn_core.observations import Rows, read_rows, refuse_containers
@@ -68,7 +69,7 @@ def _read_entries(observations: Any, lengths: Any) -> tuple[Entries, Rows]:
 def _match_labels(entries: Entries, labels: Labels, missing: Any) -> Array:
     """The symbols of entries that are names from `labels`. A blank that is not one is missing."""
     symbols = symbols_by_name(labels)
-    entries = without_missing(replace(entries, declared=True), missing)
+    entries = without_missing(replace(entries, declared=True), missing, labels)
     unknown = entries.find(lambda item: item not in symbols and not spelling.is_blank(item))
     if unknown is not None:
         raise ValueError(
@@ -78,7 +79,7 @@ def _match_labels(entries: Entries, labels: Labels, missing: Any) -> Array:
     return entries.spread((symbols.get(item, -1) for item in entries.distinct), -1)
 
 
-def _refuse_other_readings(entries: Entries, n_sequences: int) -> None:
+def _refuse_other_readings(entries: Entries, batch: Batch) -> None:
     """Raise at what a column could not hold, but a list might mean something else by."""
     texts = [item for item in entries.distinct if isinstance(item, str)]
     if any(spelling.as_number(text) is None for text in texts):
@@ -89,12 +90,14 @@ def _refuse_other_readings(entries: Entries, n_sequences: int) -> None:
                 "column of ids (Sequences.from_wide does), give it in missing=, or list all the "
                 "labels in labels="
             )
-    letters = "".join(texts)
-    unrepeated = n_sequences == 1 and len(texts) == entries.places.size
-    if unrepeated and len(letters) >= 3 * len(set(letters)):
+    flat = batch.size == 1 and batch.width is not None
+    mostly_distinct = 2 * len(texts) > entries.places.size
+    long = entries.find(lambda item: isinstance(item, str) and len(item) > 1)
+    if flat and mostly_distinct and long is not None:
         raise ValueError(
-            f"observations has {entries.first(0)}, which could be a label or a whole sequence; "
-            "give labels= for the first, or [list(text) for text in observations] for the second"
+            f"observations has {entries.first(long)}, which could be a label or a whole sequence; "
+            "give [observations] for the first, or [list(text) for text in observations] for the "
+            "second"
         )
 
 
@@ -122,6 +125,6 @@ def read_words(
         return rows._replace(values=_match_labels(entries, labels, missing)), labels
     if missing is None:
         _refuse_spaces_between_letters(entries)
-    _refuse_other_readings(present, rows.batch.size)
+    _refuse_other_readings(present, rows.batch)
     symbols, found = read_symbols(entries, missing)
     return rows._replace(values=symbols), found

@@ -91,7 +91,7 @@ def test_numbers_are_not_guessed_to_be_labels_or_symbols():
     with pytest.raises(ValueError, match="could be"):
         model.log_likelihood([1, 1])
     with pytest.raises(ValueError, match="1 at row"):
-        hmrnn.HMM(*cases.SMALL, labels=["1", "2"]).log_likelihood(tabled([1, 1]))
+        hmrnn.HMM(*cases.SMALL, labels=["1", "01"]).log_likelihood(tabled([1, 1]))
     signs = hmrnn.HMM(*cases.SMALL, labels=[-1, 1])
     assert_read_as(signs, tabled(pd.Categorical([-1, 1])), [0, 1])
     with pytest.raises(ValueError, match="could be"):

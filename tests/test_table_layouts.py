@@ -53,7 +53,7 @@ def test_waves_that_were_read_as_different_types(table):
 
 def test_waves_keep_their_categories():
     frame = pd.DataFrame({"w1": ["b"], "w2": ["B"]})
-    with pytest.raises(ValueError, match="make all these columns categorical"):
+    with pytest.raises(ValueError, match="make them categorical"):
         hmrnn.Sequences.from_wide(frame, columns=frame.columns)
     for kind, labels in (("category", "Bb"), (pd.CategoricalDtype(list("bcB")), "bcB")):
         data = hmrnn.Sequences.from_wide(frame.astype(kind), columns=frame.columns)

@@ -154,3 +154,33 @@ def test_a_stream_of_single_visits_uses_the_models_step():
     first = model.filter(read(pd.DataFrame, times[:1]))
     second = model.filter(read(pd.DataFrame, times[1:], [1]), after=first)
     contract.assert_posterior(second.filtered[0][0], PLAIN.filter([0, -1, -1, 1]).filtered[0, -1])
+
+
+@pytest.mark.parametrize(
+    ("times", "step"),
+    [
+        ([202051, 202052, 202101], None),
+        ([20203, 20204, 20211], 1),
+        ([20200101, 20200201, 20200301], 1),
+    ],
+)
+def test_weeks_quarters_and_days_as_digits(times, step):
+    with pytest.raises(ValueError, match="dates written as digits"):
+        read(pd.DataFrame, times, [0, 1, 0], step=step)
+
+
+@pytest.mark.parametrize(
+    ("dates", "step"),
+    [
+        (["2021-01-01", "2022-01-01", "2023-01-01"], "year"),
+        (["2020-12-05", "2021-01-05", "2021-02-05"], "month"),
+        (["2021-01-05", "2021-02-04", "2021-03-06"], np.timedelta64(30, "D")),
+    ],
+)
+def test_equal_gaps_that_keep_the_day_of_the_month_are_a_calendar_step(dates, step):
+    assert read(pd.DataFrame, pd.to_datetime(dates), [0, 1, 0]).step == step
+
+
+def test_equal_gaps_across_daylight_saving():
+    times = pd.date_range("2021-03-26", periods=6, tz="UTC").tz_convert("Europe/Paris")
+    assert read(pd.DataFrame, times, [0, 1] * 3).lengths.tolist() == [6]

@@ -173,3 +173,52 @@ def test_text_that_could_mean_two_things(observations, message):
 def test_a_space_between_letters_is_what_the_user_says():
     assert names_of(in_list(list("a b"), declared=True)) == [["a", " ", "b"]]
     assert names_of(in_list(list("a b"), missing=[" "])) == [["a", None, "b"]]
+
+
+@pytest.mark.parametrize(
+    "texts", [["MKVLAAGIVG", "MTEYKLVVVG", "GSHM"], ["ACGT", "ACGT", "GGTA", "TTGACA"]]
+)
+def test_a_flat_list_of_words_could_be_sequences(texts):
+    with pytest.raises(ValueError, match="label or a whole sequence"):
+        hmrnn.Sequences(texts)
+    assert hmrnn.Sequences([texts]).lengths.tolist() == [len(texts)]
+
+
+@pytest.mark.parametrize("codes", [["01", "1"], ["250.0", "250.00"], ["1E1", "10"]])
+def test_a_blank_does_not_merge_codes_that_spell_one_number(values, codes):
+    with pytest.raises(ValueError, match="differ only in spelling"):
+        values([*codes, ""])
+    assert names_of(values(codes, declared=True)) == [codes]
+
+
+def test_an_empty_label_that_was_listed_is_kept():
+    assert symbols_of(hmrnn.Sequences([["", "a"]], labels=["a", ""])) == [[1, 0]]
+
+
+def test_numbers_match_labels_that_spell_them(table):
+    model = hmrnn.HMM(*cases.SMALL, labels=["2", "1"])
+    expected = hmrnn.HMM(*cases.SMALL).log_likelihood([1, 0, -1])
+    assert model.log_likelihood(in_table(table, ["1", "2", ""])) == expected
+
+
+def test_a_last_code_that_happens_to_be_the_sum(table):
+    codes = [0, 1] * 99 + [99]
+    with pytest.raises(ValueError, match="list it in missing="):
+        in_table(table, codes)
+    assert symbols_of(in_table(table, codes, missing=[99]))[0][-2:] == [1, -1]
+
+
+@pytest.mark.parametrize("word", ["Max", "NA"])
+def test_a_word_among_numeric_ids(table, word):
+    frame = table({"id": ["1", "2", "3a", "4", word], "value": [0, 1, 0, 1, 1]})
+    with pytest.raises(ValueError, match=f"'{word}' at row 4, among numbers"):
+        hmrnn.Sequences.from_frame(frame, id="id", value="value")
+    assert len(hmrnn.Sequences.from_frame(frame[:4], id="id", value="value")) == 4
+
+
+def test_waves_whose_categories_are_numbers_in_one_and_text_in_another():
+    waves = pd.DataFrame({"w1": [0, 0, 1], "w2": ["1", "3+", "0"]})
+    with pytest.raises(ValueError, match="read all these columns as text"):
+        hmrnn.Sequences.from_wide(waves.astype("category"), columns=["w1", "w2"])
+    mended = hmrnn.Sequences.from_wide(waves.astype(str).astype("category"), columns=["w1", "w2"])
+    assert mended.labels == ("0", "1", "3+")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from torch import nn
+from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
 from torch.optim import swa_utils
 
 import hmrnn_core as hmrnn
@@ -89,7 +90,7 @@ def test_other_labels_or_another_step_are_refused_and_change_nothing(options, me
 
 
 def test_a_refusal_names_the_nested_module():
-    with pytest.raises(RuntimeError, match=r"augmented\.chain\._extra_state has the label"):
+    with pytest.raises(RuntimeError, match=r"augmented\.chain\._labels_and_step has the label"):
         parent(labels=["a", "b"]).load_state_dict(parent(labels=["b", "a"]).state_dict())
 
 
@@ -143,7 +144,7 @@ def test_a_dict_in_half_precision_keeps_the_labels(half):
 
 
 def test_a_damaged_entry_is_refused():
-    with pytest.raises(RuntimeError, match="_extra_state does not hold the labels"):
+    with pytest.raises(RuntimeError, match="_labels_and_step does not hold the labels"):
         blank().load_state_dict({name: value / 2 for name, value in saved().items()})
 
 
@@ -181,3 +182,25 @@ def test_a_module_with_a_step_compiles_as_one_graph(step):
     net = blank(step=step)
     compiled = torch.compile(net, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(data), net(data))
+
+
+def test_a_subclass_keeps_its_own_extra_state():
+    class Counting(hmm.HMRNN):
+        epoch = 0
+
+        def get_extra_state(self):
+            return {"epoch": self.epoch}
+
+        def set_extra_state(self, state):
+            self.epoch = state["epoch"]
+
+    saved, loaded = Counting(2, 2, labels=["a", "b"]), Counting(2, 2)
+    saved.epoch = 3
+    loaded.load_state_dict(saved.state_dict())
+    assert (loaded.epoch, loaded.labels) == (3, ("a", "b"))
+
+
+def test_the_dict_passes_through_distributed_checkpoints():
+    saved, loaded = hmm.HMRNN(2, 2, labels=["a", "b"]), hmm.HMRNN(2, 2, labels=["a", "b"])
+    set_model_state_dict(loaded, get_model_state_dict(saved))
+    assert torch.equal(loaded.emission_logits, saved.emission_logits)

@@ -1,7 +1,7 @@
 """A module's labels and step in its `state_dict`.
 
-They are one entry, under torch's name for extra state: the bytes of a JSON object, as a float32
-vector. So code that averages, casts or sends every value of the dict can do that to this one too.
+They are one entry: the bytes of a JSON object, as a float32 vector. So code that averages, casts
+or sends every value of the dict can do that to this one too.
 A module with neither has no entry, and a dict without one loads into any module.
 """
 
@@ -16,7 +16,7 @@ from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.storage import step_from_json, step_to_json
 from hmrnn_core.values import Labels
 
-KEY = "_extra_state"
+KEY = "_labels_and_step"  # not torch's extra state, which is left to subclasses
 
 
 def save(state: dict[str, Any], prefix: str, alphabet: Alphabet, device: torch.device) -> None:

@@ -50,6 +50,8 @@ class HMRNN(nn.Module):
     transition_logits: nn.Parameter
     emission_logits: nn.Parameter
     emission_zeros: Tensor
+    # `checkpoints.KEY`: torch's tools look up each key of a state_dict, and want a tensor or None.
+    _labels_and_step = None
 
     def __init__(
         self,
