@@ -115,7 +115,7 @@ def log_next(
     scores = task.sweep("last", last)
     if (scores == -np.inf).any():  # these raise
         infer("certify", given, data) if start is None else filter_from(given, data, start)
-    doubtful = np.isnan(scores)
+    doubtful = ~np.isfinite(scores)
     last[doubtful] = -np.inf
     ahead, reachable = np.exp(last) @ moves, (last > -np.inf).astype(np.float64) @ moves > 0
     again = np.flatnonzero(doubtful | (reachable & (ahead < faint)).any(axis=1))

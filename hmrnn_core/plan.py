@@ -12,8 +12,10 @@ from hmrnn_core.kernels.workspace import sizing
 from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule, Segments
 
-# float32's rounding builds up in a chain that hardly mixes, so longer ones get float64.
-LONGEST_IN_FLOAT32 = 10_000
+# float32's rounding builds up in a chain that hardly mixes. A step rounds once for each state, and
+# its emissions by as much as so many more. A sequence with more roundings in all gets float64.
+ROUNDINGS_OF_EMISSIONS = 16
+MOST_ROUNDINGS_IN_FLOAT32 = 56_000
 WINDOW_STEPS = (128, 32_768)
 # A forward sweep alone can vouch for a chain that mixes. Other chains get these calls instead.
 WITHOUT_MIXING: dict[Call, Call] = {"score": "certify", "filter": "track"}
@@ -63,8 +65,9 @@ class Footprint(NamedTuple):
     partial_size: int
 
 
-def choose_dtype(asked: str, arithmetic: Arithmetic, longest: int) -> str:
-    return asked if arithmetic == "scaled" and longest <= LONGEST_IN_FLOAT32 else "float64"
+def choose_dtype(model: Model, arithmetic: Arithmetic, longest: int) -> str:
+    short = longest * (model.n_states + ROUNDINGS_OF_EMISSIONS) <= MOST_ROUNDINGS_IN_FLOAT32
+    return model.dtype if arithmetic == "scaled" and short else "float64"
 
 
 class Plan(ABC):
@@ -76,7 +79,7 @@ class Plan(ABC):
         self._schedules = batch.cache if sequences is None else {}
         if sequences is None:
             sequences = batch.lengths.nonzero()[0]
-        self.dtype = choose_dtype(kind.model.dtype, kind.arithmetic, batch.longest)
+        self.dtype = choose_dtype(kind.model, kind.arithmetic, batch.longest)
         self.count_shapes = self._find_count_shapes()
         # Rows in `Job.partial`; that of the missing observation's code is not used.
         self.count_rows = (

@@ -41,6 +41,9 @@ FLOOR = {"float64": 2.0**-480, "float32": 2.0**-56}
 # transitions' floors, and under two from factors that were raised to a normal number.
 TOLERATED_WEIGHT = {"float64": 2.0**-80, "float32": 2.0**-24}
 FLOORS_PER_ENTRY = 5
+# A shifted log below this is taken as a zero, so that a mask gets a gradient of exactly 0. No sweep
+# that passes its checks falls nearly so far. One that then finds no path must be done again.
+LOG_OF_NOTHING = {"float64": -1e13, "float32": -1e7}
 
 
 def count_tolerated(dtype: str) -> float:
@@ -70,7 +73,7 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
     real = np.dtype(m.dtype).type
     floor, least = real(FLOOR[dtype]), real(4 * np.finfo(dtype).tiny)
     log_least = np.log(least)
-    nought, unity, never = real(0), real(1), real(-np.inf)
+    nought, unity, nothing = real(0), real(1), real(LOG_OF_NOTHING[dtype])
 
     @inline
     def zero() -> Number:
@@ -102,7 +105,8 @@ def scaled(m: Namespace, dtype: str) -> Namespace:
 
     @inline
     def from_log(x: Value, shift: Value) -> Number:
-        return m.where(x > never, m.exp(m.maximum(x - shift, log_least)), nought)
+        shifted = x - shift
+        return m.where(shifted > nothing, m.exp(m.maximum(shifted, log_least)), nought)
 
     @inline
     def from_probability(p: Value) -> Number:

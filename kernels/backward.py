@@ -19,6 +19,11 @@ from hmrnn_core.kernels.job import EXIT, Group, Job, Spec
 from hmrnn_core.kernels.kit import Kit
 from hmrnn_core.kernels.workspace import LEAK, N_TALLIES, WEIGHT, Work, keeps_emissions
 
+# In float32, a product can round away many small terms one way and not the other. The posteriors
+# then stop summing to 1. They may drift so far, which is checked at every so many steps.
+MOST_DRIFT = 2.5e-4
+STEPS_PER_CHECK = 8
+
 
 def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> Any:
     """The function that takes `work.message` back over the window that is in `work.history`."""
@@ -27,7 +32,24 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
     certifies, fed = spec.arithmetic == "scaled", spec.call == "filter_gradient"
     reports = spec.call == "smooth" or (counts and spec.source == "density")
     signed = fed or spec.tangent
-    span, nought = spec.shape.span, np.dtype(spec.dtype).type(0)
+    real = np.dtype(spec.dtype).type
+    span, nought = spec.shape.span, real(0)
+    may_drift = spec.dtype == "float32" and spec.call in ("counts", "smooth", "pairs")
+    unity, most_drift, always = real(1), real(MOST_DRIFT), real(np.inf)
+
+    @inline
+    def check_drift(job: Job, work: Work, row: int, now: int) -> None:
+        """Fail a sequence whose posterior has drifted. One without a message has none."""
+        total = m.real(nought)
+        for j in range(layout.cells(job)):
+            message = numbers.size(numbers.load(work.message, row * layout.pitch(job) + j))
+            total = m.fma(numbers.size(numbers.load(work.history, now + j)), message, total)
+        total = layout.total(total)
+        drifted = (total > nought) & (m.absolute(total - unity) > most_drift)
+        at = row * N_TALLIES + LEAK
+        m.store(
+            work.tallies, at, m.load(work.tallies, at) + m.where(drifted, m.real(always), nought)
+        )
 
     @inline
     def begin(job: Job, work: Work, group: Group, row: int, ending: Value) -> None:
@@ -68,6 +90,8 @@ def backward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> 
                 now, length = (past + n_rows) * stride, layout.length(job, group, row)
                 if t + 1 >= group.shortest:
                     begin(job, work, group, row, length == t + 1)
+                if may_drift and t & (STEPS_PER_CHECK - 1) == 0:
+                    check_drift(job, work, row, now)
                 if reports:
                     at = layout.step(job, group, row, t) * layout.states(job)
                 if fed:

@@ -44,6 +44,7 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
     # All rows of a transfer matrix have the same shifts, which could swamp what tells them apart.
     adds_shifts = spec.call != "transfer"
     may_cancel = adds_shifts and spec.arithmetic != "scaled" and not tangent
+    without_a_path = 0.0 if exact else np.nan  # a tangent's score; see `arithmetic.LOG_OF_NOTHING`
     most_cancelled = MOST_CANCELLED[spec.io_dtype]
 
     @inline
@@ -94,7 +95,7 @@ def _bookends(spec: Spec, kit: Kit, chain: Namespace) -> Namespace:
         if adds_shifts:
             score += shifts
         if tangent:
-            score = m.where(numbers.size(mass) > nought, score, 0.0)
+            score = m.where(numbers.size(mass) > nought, score, without_a_path)
         leak = m.wide(layout.total(m.load(work.tallies, at + LEAK)))
         certain = ((leak <= leak_limit) & (score < np.inf)) | (score == -np.inf)
         length = layout.length(job, group, row)

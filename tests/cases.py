@@ -215,7 +215,7 @@ LONG = {
     "mixing": lambda: random_case(lengths=[30_011]),
     "extreme": lambda: random_case("extreme", lengths=[12_007]),
     "very_sticky": lambda: case(_VERY_STICKY, balanced(30_000)),
-    "very_sticky_under_10000_steps": lambda: case(_VERY_STICKY, balanced(9_998)),
+    "very_sticky_in_float32_arithmetic": lambda: case(_VERY_STICKY, balanced(3_110)),
     "identity": lambda: case(FROZEN, balanced(20_000)),
     "left_to_right": lambda: case(PROGRESSIVE, "0x9000 1x11000"),
     "left_to_right_revives": lambda: case(PROGRESSIVE, "0x5000 1x3000 0x9000 1x4000"),

@@ -74,6 +74,36 @@ def test_a_mask_too_deep_to_tell_paths_apart_raises():
         check_crossed_mask(hmm, -1e18, np.float64)
 
 
+def test_forward_mode_refuses_a_mask_that_is_too_deep():
+    moves = torch.eye(2).log().double().expand(1, 2, 2, 2)
+    density = torch.tensor([[-1e18, -1], [-3, -1e18], [0, 0]]).double().repeat(2, 1, 1)
+
+    def score(density):
+        return hmm.log_likelihood(torch.zeros(2).double(), moves, log_density=density)
+
+    with pytest.raises(ValueError, match="every path"):
+        torch.func.jvp(score, (density,), (torch.ones_like(density),))
+
+
+@pytest.mark.usefixtures("path")
+@pytest.mark.parametrize("source", ["symbols", "density"])
+def test_the_lowest_float_as_a_mask_has_the_gradient_of_minus_infinity(source, dtype):
+    """A temperature multiplies the mask's gradient by the mask, so even 1e-307 would show."""
+
+    def by_temperature(mask):
+        given = (0, mask), ((-0.1, -2.3), (mask, 0)), ((-0.2, -1, -3), (-2, mask, -0.1))
+        temperature = torch.tensor(np.ones((), dtype), requires_grad=True)
+        initial, moves, emission = (temperature * torch.tensor(np.array(x, dtype)) for x in given)
+        symbols = torch.tensor([[0, 1, 2, 0, 1, 2, 2, 2, 0, 2]])
+        if source == "symbols":
+            score = hmm.log_likelihood(initial, moves, emission, symbols)
+        else:
+            score = hmm.log_likelihood(initial, moves, log_density=emission.T[symbols])
+        return torch.autograd.grad(score.sum(), temperature)[0]
+
+    contract.assert_counts(by_temperature(np.finfo(dtype).min), by_temperature(-100), dtype)
+
+
 @pytest.mark.parametrize("call", [hmm.log_likelihood, hmm.viterbi])
 def test_a_huge_bonus_on_an_unreachable_state_raises(call):
     initial, moves = (torch.tensor(oracles.log(p).astype(float)) for p in ((1, 0), np.eye(2)))

@@ -19,7 +19,7 @@ def test_symbols(case, call):
     agreement.CHECKS[call](case)
 
 
-@pytest.mark.parametrize("name", ["mixing", "very_sticky", "very_sticky_under_10000_steps"])
+@pytest.mark.parametrize("name", ["mixing", "very_sticky", "very_sticky_in_float32_arithmetic"])
 def test_float32(name):
     case = cases.LONG[name]()
     for check in agreement.CHECKS.values():
@@ -76,3 +76,26 @@ def test_a_floored_state_that_leads_wherever_chunks_are_cut(chunk, monkeypatch):
     agreement.check_counts(case)
     batch.forget_batches()
     contract.assert_log_likelihood(score, case.log_likelihood, case.lengths)
+
+
+@pytest.mark.parametrize(("n_steps", "leak"), [(1000, 5e-8), (10_000, 1e-8)])
+@pytest.mark.parametrize("known_at", [0, 0.5])
+def test_float32_where_many_small_terms_are_rounded_away(n_steps, leak, known_at):
+    """One observation gives the state away. On each side one sweep is flat, the other peaked."""
+    k = 37
+    transition = np.where(np.eye(k), 1 - (k - 1) * leak, leak)
+    emission = np.where(np.arange(k)[:, None] == 0, (0.5, 0.5), (1, 0))
+    symbols, step = np.full(n_steps, -1), int(known_at * n_steps)
+    symbols[step] = 1
+    model = hmrnn.HMM(np.full(k, 1 / k), transition, emission, dtype=np.float32)
+    (smoothed,) = model.smooth([symbols])
+    kept = (1 - k * leak) ** abs(np.arange(n_steps) - step)
+    contract.assert_posterior(smoothed[:, 0], kept + (1 - kept) / k, np.float32)
+
+
+@pytest.mark.parametrize("n_steps", [3110, 10_000])
+def test_float32_where_every_shift_rounds_the_same_way(n_steps):
+    lead = 0.49 * 2.0**-20
+    density = np.tile(np.float32([[lead, -8.5], [-8.5, -lead]]), (n_steps // 2, 1))
+    chain = np.array(cases.EVEN), np.eye(2)
+    agreement.check_torch_densities(cases.DensityCase(*chain, [density]), np.float32)

@@ -106,12 +106,15 @@ def pull_back(
     return *[None] * 3, *transposed(run, three, run("value", *three)[0], cotangents)
 
 
-def _slopes(run: Run, three: Tensors, tangents: Tensors) -> Tensor:
+def _slopes(run: Run, three: Tensors, scores: Tensor, tangents: Tensors) -> Tensor:
     """Each log-likelihood's tangent, from its own gradient so that it can be differentiated."""
     initial, moves, density = three
     n, ones = density.shape[0], density.new_ones(density.shape[0])
     if len(moves) < n and moves.shape[1] > 1:  # their gradients would take N x T x K x K
-        return _curvature(run, three, ones, tangents)[3]
+        # Neither a score nor a sweep with tangents notices a fall that is too deep. This does.
+        (smoothed,) = run("smooth", *(tensor.detach() for tensor in three))
+        lost = smoothed.isnan().flatten(1).any(1) & scores.isfinite()
+        return _curvature(run, three, ones, tangents)[3].masked_fill(lost, torch.nan)
     own = run("gradient", initial.expand(n, -1), moves.expand(n, -1, -1, -1), density, ones)
     # Padding and structural zeros have gradient 0, and may have any tangent.
     first, second, third = (
@@ -127,7 +130,7 @@ def push_forward(
     """The outputs' tangents. A path has None."""
     three, density = inputs[:3], inputs[2]
     if kind == "value":
-        return [_slopes(run, three, tangents)]
+        return [_slopes(run, three, outputs[0], tangents)]
     if kind == "gradient":
         curved = _curvature(run, three, inputs[3], tangents[:3])[:3]
         return list(map(torch.add, curved, run("gradient", *three, tangents[3])))

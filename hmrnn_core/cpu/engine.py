@@ -13,7 +13,7 @@ from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
 from hmrnn_core.kernels.arithmetic import FLOOR
-from hmrnn_core.kernels.cpu.launch import DOUBTFUL
+from hmrnn_core.kernels.cpu.launch import DOUBTFUL, IMPOSSIBLE
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Model, Request
@@ -69,7 +69,7 @@ def _mixes(parameters: Parameters | None, batch: Batch) -> bool:
     if parameters is None:
         return False
     model = parameters.model
-    depth = -math.log(FLOOR[plan.choose_dtype(model.dtype, "scaled", batch.longest)])
+    depth = -math.log(FLOOR[plan.choose_dtype(model, "scaled", batch.longest)])
     if batch.longest >= strategy.SHORTEST_CHUNKED:  # see `kernels.bookkeeping.floors`
         return parameters.log_spread + math.log(model.n_states) < 0.35 * depth
     return parameters.log_spread < 0.65 * depth or parameters.ways_in >= strategy.WAYS_IN
@@ -117,13 +117,16 @@ def run(
     verdict = 0
     for part in fast.parts:
         verdict |= part(request)
-    if verdict & DOUBTFUL and arithmetic == "scaled":
-        if call in plan.WITHOUT_MIXING:
-            thorough = plan.WITHOUT_MIXING[call]
+    # A huge mask among logs is taken for a zero: see `kernels.arithmetic.LOG_OF_NOTHING`.
+    may_be_masked = verdict & IMPOSSIBLE and (codes is None or (shared and shared.logs))
+    if (verdict & DOUBTFUL or may_be_masked) and arithmetic == "scaled":
+        if may_be_masked:
+            scores[np.isneginf(scores)] = np.nan
+        thorough = plan.WITHOUT_MIXING.get(call, call)
+        if verdict & DOUBTFUL and thorough != call:
             return run(thorough, parameters, batch, codes, None, arrays, planner=planner)
-        exact = Plan(
-            batch, fast.kind._replace(arithmetic="extended"), np.flatnonzero(np.isnan(scores))
-        )
+        exact_kind = fast.kind._replace(call=thorough, arithmetic="extended")
+        exact = Plan(batch, exact_kind, np.flatnonzero(np.isnan(scores)))
         verdict = exact.parts[0](request, again=True)
     if weights and weights.scale != 1:
         for array in counts:

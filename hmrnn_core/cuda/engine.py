@@ -88,6 +88,8 @@ def run(
     recounts = [part.start(request) for part in fast.parts]
     totals = []
     if recounts and arithmetic == "scaled":
+        if codes is None or (shared and shared.logs):  # see `kernels.arithmetic.LOG_OF_NOTHING`
+            scores.masked_fill_(scores.isneginf(), torch.nan)
         doubts = _as_gate(scores.isnan().any())
         if fast.count_shapes:
             totals = [recount(doubts) for recount in recounts]

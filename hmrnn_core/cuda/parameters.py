@@ -15,7 +15,7 @@ class Parameters:
     def __init__(
         self, initial: Tensor, transition: Tensor, emission: Tensor, dtype: str, logs: bool
     ) -> None:
-        self._given, self._logs = (initial, transition, emission), logs
+        self._given, self.logs = (initial, transition, emission), logs
         self.model = Model(dtype, *emission.shape)
         self._tables: dict[Format, Tensor] = {}
 
@@ -25,7 +25,7 @@ class Parameters:
             tables = gpu.empty(initial.device, count_elements(form, k, n_codes), form.dtype)
             width = device.WARP * (1 if k <= device.WARP else 8)
             kernel = table_kernel(
-                form.arithmetic, form.dtype, self._logs, gpu.dtype_name(initial), width
+                form.arithmetic, form.dtype, self.logs, gpu.dtype_name(initial), width
             )
             arguments = (
                 *map(gpu.pointer, (tables, *self._given)),

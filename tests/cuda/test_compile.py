@@ -121,7 +121,7 @@ def test_tuned_sweeps_stay_in_registers(name):
 
 @pytest.mark.parametrize("name", [name for name in TUNED if name != "long"])
 def test_float32_time_loops_have_no_float64(name):
-    """Beyond 10,000 steps the whole sweep is float64, so `long` has no such loops.
+    """Beyond a few thousand steps the sweep is float64, so `long` has no such loops.
 
     Inside the loops over groups and windows, the time loops are those that read the codes.
     """

@@ -40,3 +40,5 @@ def test_a_step_that_is_low_in_every_state(name):
 def test_paths_that_all_cross_a_mask(dtype):
     with forced("thread"):
         test_huge_logs.check_crossed_mask(checks.on_device, -1e16, dtype)
+        with pytest.raises(AssertionError, match="nan should be"):  # a GPU cannot refuse
+            test_huge_logs.check_crossed_mask(checks.on_device, -1e18, dtype)
