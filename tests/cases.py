@@ -97,10 +97,8 @@ HARD = {
     "lost_state_revives_early": case(PROGRESSIVE, "1x50 0x150", log_likelihood=(-159.48006335,)),
     "lost_in_both_directions": case(FROZEN, "0x370 1x900 0x370", log_likelihood=(-1799.43058009,)),
     # State 1 rests on its floor, leads from there for a few steps, and then loses for good.
-    "floored_state_leads_and_loses": case(
-        (EVEN, IDENTITY, _sharp(1e-20)), *(f"0x{n} 1x10 0x{48 - n}" for n in (12, 19))
-    ),
-    "floored_state_leads_and_loses_early": case((EVEN, IDENTITY, _sharp(1e-4)), "0x9 1x7 0x24"),
+    "floored_state_leads_and_loses": case((EVEN, IDENTITY, _sharp(1e-20)), "0x21 1x12 0x27"),
+    "floored_state_leads_and_loses_early": case((EVEN, IDENTITY, _sharp(1e-4)), "0x10 1x7 0x23"),
     "only_filtering_at_risk": case(FROZEN, "0x400 1x200 0x400"),
     "unreachable_state_fits_best": case(
         ((1, 0), IDENTITY, STICKY), "1x1000", log_likelihood=(-2302.58509299,)

@@ -67,7 +67,7 @@ def test_impossible_late(parameters):
             getattr(agreement.model_of(case), call)(case.sequences)
 
 
-@pytest.mark.parametrize("chunk", [512, 600, 700, 1025, 1400])
+@pytest.mark.parametrize("chunk", [257, 274, 342, 513])
 def test_a_floored_state_that_leads_wherever_chunks_are_cut(chunk, monkeypatch):
     monkeypatch.setattr(strategy, "choose_chunks", lambda *_: (chunk, 0))
     case = cases.LONG["floored_state_leads_and_loses"]()

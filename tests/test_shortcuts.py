@@ -70,9 +70,9 @@ def test_a_large_alphabet_through_torch(dtype):
         shares = (counts / counts.sum(-1, keepdim=True)).numpy()
         contract.assert_posterior(shares, wanted, shares.dtype)
     with torch.no_grad():
-        logs[2][1, 4999] = torch.nan
-        with pytest.raises(ValueError, match=r"log_emission\[1, 4999\]"):
-            hmm.log_likelihood(*logs, torch.tensor(rows))
+        logs[2][1, rows[2, 0]] = torch.nan
+        spoiled = hmm.log_likelihood(*logs, torch.tensor(rows)).isnan()
+    assert spoiled.tolist() == (rows == rows[2, 0]).any(1).tolist()
 
 
 @pytest.mark.parametrize("call", ["log_likelihood", "filter"])

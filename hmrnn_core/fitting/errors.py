@@ -99,7 +99,7 @@ def _invert(
     newton = vectors[:, ~flat].T @ (pull * np.sqrt(total))
     far = (newton**2 / values[~flat]).sum() > 1  # the top is over a standard error away
     rising = (pull**2 * total).sum() / 2 > SETTLED_GAIN * unit
-    twins = len(np.unique(space.parts(p)[2], axis=0)) < space.n_states
+    twins = len({row.tobytes() for row in space.parts(p)[2]}) < space.n_states
     saddle = values[0] < -10 * max(LEAST_INFORMATION, 3 * abs(pull).max())
     if (far or saddle or (rising and flat.any())) and not (twins and flat.any()):
         return units, UNSETTLED, np.ones(rows.size, bool)

@@ -20,7 +20,7 @@ def fuzz(name, dtype, seed, n_cases):
             shared = name.startswith("chunks") or rng.random() < 0.5
             case = draw.logs(rng, STRATEGIES[name].n_states, LONGEST, np.dtype(dtype), shared)
             subject = torch_calls.Subject(case, DEVICE)
-            if subject.too_deep:  # a GPU cannot raise, and gives NaN
+            if subject.may_refuse:  # a GPU cannot raise, and gives NaN
                 continue
             for check in rng.permutation(list(torch_calls.CHECKS.values()))[:4]:
                 check(subject, rng)

@@ -8,7 +8,17 @@ from tests.fuzz.oracle import Answers, Potentials
 
 # How many powers of ten a probability may lie below 1.
 DECADES = {np.dtype(np.float64): 300, np.dtype(np.float32): 37}
-STRUCTURES = ("dense", "identity", "blocks", "band", "triangle", "cycle", "sparse")
+STRUCTURES = (
+    "dense",
+    "identity",
+    "identity",
+    "blocks",
+    "blocks",
+    "band",
+    "triangle",
+    "cycle",
+    "sparse",
+)
 MASKS = (-np.inf, -1e4, -1e9, -1e13, -1e16, -1e30)
 SHIFTS = (-1e3, -1e6, -1e9, -1e15, -1e30)
 
@@ -69,6 +79,11 @@ def transition(rng, k, dtype, leading=()):
 
 
 def emission(rng, k, n_symbols, dtype):
+    if rng.random() < 0.4:  # each state has a symbol of its own, so that a run makes it lead
+        own = np.arange(n_symbols) == np.arange(k)[:, None] % n_symbols
+        others = 10.0 ** -(DECADES[dtype] * pick(rng, (0.04, 0.1, 0.2)))
+        rows = np.where(own, 1, others) * rng.uniform(0.5, 1, own.shape)
+        return (rows / rows.sum(-1, keepdims=True)).astype(dtype)
     allowed = _some(rng, (k, n_symbols), pick(rng, (0.7, 1, 1, 1, 1)))
     return _rows(rng, allowed, dtype, _sharpness(rng, dtype, (0, 0.01, 0.04, 0.1, 0.1, 0.3, 1)))
 
@@ -82,6 +97,11 @@ def lengths(rng, longest):
 
 def symbols(rng, n_steps, n_symbols):
     """Long runs, so that the leading state changes; some of them are gaps."""
+    if rng.random() < 0.3:  # one run interrupts another: a lost state leads, and loses again
+        start = rng.uniform(0.1, 0.5) * n_steps
+        stop = start + rng.uniform(0.05, 0.3) * n_steps
+        steps = np.arange(n_steps)
+        return rng.permutation(n_symbols)[1 * ((steps >= start) & (steps < stop))]
     changes = rng.random(n_steps) < pick(rng, (0.03, 0.1, 0.1, 0.3, 1))
     runs = rng.integers(n_symbols, size=n_steps + 1)
     runs[rng.random(n_steps + 1) < pick(rng, (0, 0, 0.2))] = -1

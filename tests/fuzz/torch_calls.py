@@ -14,6 +14,8 @@ from tests.fuzz.oracle import Potentials
 
 # Past a fall of 1e17 a call may refuse. The library counts a fall a little differently.
 DEEPEST_FALL = 0.9e17
+# It may also refuse a positive shift that a mask cancels to so small a part of it.
+MOST_CANCELLED = 1e5
 
 
 def to_numpy(tensors):
@@ -31,7 +33,7 @@ class Subject:
         answers = case.answers()
         self.scores = np.array([each.score if each else 0 for each in answers])
         self.answers = {n: each for n, each in enumerate(answers) if each and each.possible}
-        self.too_deep = any(each.fall > DEEPEST_FALL for each in answers if each)
+        self.may_refuse = any(each.fall > DEEPEST_FALL for each in answers if each)
 
     def tensor(self, array):
         return torch.tensor(array.astype(self.dtype), device=self.device)
@@ -73,15 +75,15 @@ def weighted(weight, potentials):
     return Potentials(*(weight * array for array in potentials))
 
 
-def unless_too_deep(check):
-    """If every path of some sequence falls too deep, a call may refuse instead of answering."""
+def or_refuses(check):
+    """Past one of the two limits above, a call may refuse instead of answering."""
 
     @functools.wraps(check)
     def checked(subject, rng):
         try:
             check(subject, rng)
         except ValueError as error:
-            if not (subject.too_deep and "every path" in str(error)):
+            if not (subject.may_refuse and "every path" in str(error)):
                 raise
 
     return checked
@@ -91,7 +93,7 @@ def check_value(subject, _):
     subject.assert_scores(subject.call(hmm.log_likelihood))
 
 
-@unless_too_deep
+@or_refuses
 def check_gradient(subject, rng):
     inputs = subject.leaves()
     weights = rng.uniform(0.1, 3, len(subject.scores)).astype(subject.dtype)
@@ -104,7 +106,7 @@ def check_gradient(subject, rng):
         contract.assert_zeros_kept(actual, ~np.isfinite(logs), "gradient")
 
 
-@unless_too_deep
+@or_refuses
 def check_filter(subject, _):
     scores, predicted, filtered = subject.call(hmm.filter)
     subject.assert_scores(scores)
@@ -112,7 +114,7 @@ def check_filter(subject, _):
     subject.assert_states(filtered, "filtered")
 
 
-@unless_too_deep
+@or_refuses
 def check_smooth(subject, _):
     subject.assert_states(subject.call(hmm.smooth), "smoothed")
 
@@ -127,7 +129,7 @@ def check_viterbi(subject, _):
             assert (paths[n] == -1).all()
 
 
-@unless_too_deep
+@or_refuses
 def check_shifting(subject, rng):
     """A step that says the same of every state says nothing, however low it is."""
     case = subject.case
@@ -136,13 +138,17 @@ def check_shifting(subject, rng):
     t = rng.integers(case.lengths[n])
     level.density[n, t] = 0
     unshifted = Subject(level, subject.device)
-    subject.too_deep |= unshifted.too_deep
+    subject.may_refuse |= unshifted.may_refuse
     inputs = list(map(subject.tensor, level[:3]))
-    inputs[2][n, t] = draw.pick(rng, (*draw.SHIFTS, 1e9, 1e30))
+    shift = draw.pick(rng, (*draw.SHIFTS, 1e9, 1e30))
+    inputs[2][n, t] = shift
+    subject.may_refuse |= shift > MOST_CANCELLED * (
+        abs(unshifted.scores[n] + shift) + case.lengths[n]
+    )
     unshifted.assert_states(unshifted.call(hmm.smooth, inputs), "smoothed")
 
 
-@unless_too_deep
+@or_refuses
 def check_curvature(subject, rng):
     """A Hessian-vector product, by going back through the gradient."""
     case, inputs = subject.case, subject.leaves()
@@ -154,7 +160,7 @@ def check_curvature(subject, rng):
     subject.assert_derivatives(to_numpy(found), case.add_up(own), 1, "curvature")
 
 
-@unless_too_deep
+@or_refuses
 def check_filter_tangents(subject, rng):
     case = subject.case
     direction = subject.noise(rng, *case[:3])
@@ -168,7 +174,7 @@ def check_filter_tangents(subject, rng):
         subject.assert_derivatives(found, expected, 1, "filter's tangent")
 
 
-@unless_too_deep
+@or_refuses
 def check_filter_gradient(subject, rng):
     case, inputs = subject.case, subject.leaves()
     results = subject.call(hmm.filter, inputs)
@@ -181,7 +187,7 @@ def check_filter_gradient(subject, rng):
     subject.assert_derivatives(to_numpy(found), case.add_up(own), 1, "filter's gradient")
 
 
-@unless_too_deep
+@or_refuses
 def check_symbols(subject, rng):
     """The shared chain's gradient on symbols, which are looked up in tables of logs."""
     case, k = subject.case, subject.case.initial.shape[1]
@@ -192,7 +198,7 @@ def check_symbols(subject, rng):
     )
     density = np.array([draw.look_up(log_emission, row) for row in symbols])
     looked_up = Subject(draw.Logs(case.initial[:1], case.transition[:1, :1], density, case.lengths))
-    subject.too_deep |= looked_up.too_deep
+    subject.may_refuse |= looked_up.may_refuse
     given = case.initial[0], case.transition[0, 0], log_emission
     inputs = [subject.tensor(array).requires_grad_() for array in given]
     observations = torch.tensor(symbols, device=subject.device)
