@@ -66,8 +66,9 @@ class Footprint(NamedTuple):
 
 
 def choose_dtype(model: Model, arithmetic: Arithmetic, longest: int) -> str:
+    """Tangents always get float64: they are small differences of sums that grow with the steps."""
     short = longest * (model.n_states + ROUNDINGS_OF_EMISSIONS) <= MOST_ROUNDINGS_IN_FLOAT32
-    return model.dtype if arithmetic == "scaled" and short else "float64"
+    return model.dtype if arithmetic == "scaled" and short and not model.tangent else "float64"
 
 
 class Plan(ABC):

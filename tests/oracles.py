@@ -120,15 +120,17 @@ def as_masks(sequence, n_symbols):
     return (sequence[:, None] == np.arange(n_symbols)) | (sequence[:, None] == -1)
 
 
-def _allowed_emissions(log_emission, sequence):
+def _allowed_emissions(log_emission, masks):
     """`log_emission` at each step, (T, K, C), less the symbols ruled out; and the missed steps."""
-    masks = as_masks(sequence, log_emission.shape[1])
-    missed = masks.all(1) if np.ndim(sequence) == 2 else np.asarray(sequence) == -1
-    return np.where(masks[:, None, :], np.asarray(log_emission, WIDE), -np.inf), missed
+    masks = np.asarray(masks, bool)
+    return np.where(masks[:, None, :], np.asarray(log_emission, WIDE), -np.inf), masks.all(1)
 
 
 def symbol_log_density(log_emission, sequence):
     """The log-probability of each step's symbol or mask in each state, (T, K)."""
+    if np.ndim(sequence) == 1:
+        symbols = np.asarray(sequence, np.int64)
+        return np.where(symbols[:, None] == -1, 0, np.asarray(log_emission).T[symbols].astype(WIDE))
     allowed, missing = _allowed_emissions(log_emission, sequence)
     return np.where(missing[:, None], 0, log_sum(allowed, -1))
 
@@ -146,6 +148,10 @@ def emission_counts(log_emission, sequences, inferences, weights):
     """The weighted expected counts of emissions, (K, C). A mask's symbols share its count."""
     counts = np.zeros(log_emission.shape)
     for sequence, inference, weight in zip(sequences, inferences, weights, strict=True):
+        if np.ndim(sequence) == 1:
+            symbols = np.asarray(sequence, np.int64)
+            np.add.at(counts.T, symbols[symbols >= 0], weight * inference.smoothed[symbols >= 0])
+            continue
         allowed, missing = _allowed_emissions(log_emission, sequence)
         shares = _normalise(allowed[~missing])
         counts += weight * np.einsum("tk,tkc->kc", inference.smoothed[~missing], shares)

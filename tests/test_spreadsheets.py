@@ -54,7 +54,7 @@ NAMED = {
     "units": (HEADER + "no.,years,class,years\n" + ROWS, "'no.' at row 0.*units"),
     "repeated_header": (CLEAN + CLEAN, "'id' at row 4"),
     "totals": (CLEAN + "Total,3.5,3,211\n", "'Total' at row 4; drop that row of totals"),
-    "note": (CLEAN + "From the clinic,,,\n", "at row 4.*drop the row if it holds a note"),
+    "note": (CLEAN + "From the clinic,,,\n", "at row 4.*drop the row if it holds units, a note"),
     "merged_ids": (CLEAN.replace("1,1.5", ",1.5"), "id column.*row 2; fill it in"),
     "decimal_commas": (HEADER + '1,"0,5",2,50\n', "'0,5' at row 0.*decimal"),
     "stray_time": (CLEAN.replace("1.5", "ca. 1.5"), "'ca. 1.5' at row 2"),

@@ -34,7 +34,7 @@ def fuzz(layout, dtype, checks=run.CHECKS):
 def test_every_call_by_every_shortcut(dtype):
     taken = fuzz("two_in_lanes", dtype)
     assert taken >= SHORTCUTS | {f"check {name}" for name in run.CHECKS}
-    assert taken >= {f"scaled {dtype} by_step with tangents", f"scaled {dtype} by_both"}
+    assert taken >= {"scaled float64 by_step with tangents", f"scaled {dtype} by_both"}
 
 
 def test_many_states_and_symbols():
