@@ -68,8 +68,9 @@ class HMM:
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         """Without the copies, which a pickle makes writable."""
-        for name, value in (state[1] | {"_copies": {}}).items():
+        for name, value in state[1].items():
             setattr(self, name, value)
+        self._copies = {}
 
     @property
     def initial(self) -> Array:
