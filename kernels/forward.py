@@ -125,11 +125,11 @@ def forward_pass(spec: Spec, kit: Kit, chain: Namespace, source: Namespace) -> A
                     m.store(work.tallies, row * N_TALLIES + LEAK, leak)
                 if t + 1 >= group.shortest:
                     end(job, work, group, row, length == t + 1, numbers.mul(total, scale))
-                    if logs_last:
-                        at = layout.segment(job, group, row) * layout.states(job)
-                        report(job, work, job.results, (work.filtered, first), at, length == t + 1)
-                if tracks:
+                if tracks:  # before any report, which overwrites the staged emissions
                     track(job, work, row, active, handle, scale)
+                if logs_last and t + 1 >= group.shortest:
+                    at = layout.segment(job, group, row) * layout.states(job)
+                    report(job, work, job.results, (work.filtered, first), at, length == t + 1)
                 if reports or logs_all:
                     at = layout.step(job, group, row, t) * layout.states(job)
                     report(job, work, job.results, (work.filtered, first), at, active)

@@ -170,3 +170,12 @@ def test_impossible_sequences_and_bad_counts(call):
         with pytest.raises(error, match=r"n_steps|n_paths|GB"):
             getattr(SMALL, call)([0], count)
     assert np.size(getattr(SMALL, call)([0], 0)) == np.size(getattr(SMALL, call)([], 0)) == 0
+
+
+def test_a_floored_state_does_not_lead_in_a_later_piece_beside_a_short_sequence():
+    """The short one's last state is written out while the long one's error is still tracked."""
+    model = hmrnn.HMM(cases.EVEN, cases.IDENTITY, ((1, 4e-59), (4e-59, 1)))
+    first = model.filter([[-1], [-1]])
+    later = [cases.symbols("0x10 1x3"), cases.symbols("0")]
+    forecast = model.forecast(later, after=first)
+    contract.assert_posterior(forecast.states[0, 0], [1, 0])
