@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core import spelling, steps
+from hmrnn_core.data import steps
+from hmrnn_core.data.sequences import Sequences, as_sequences
+from hmrnn_core.data.text import spelling
+from hmrnn_core.data.values import Label, Labels, abridged, read_labels, symbols_by_name
 from hmrnn_core.kernels.job import MISSING_CODE
-from hmrnn_core.sequences import Sequences, as_sequences
-from hmrnn_core.values import Label, Labels, abridged, read_labels, symbols_by_name
 
 
 def _is_another_number(label: Label, symbol: int) -> bool:

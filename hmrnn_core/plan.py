@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hmrnn_core.batch import Batch, Codes
+from hmrnn_core.data.batch import Batch, Codes
 from hmrnn_core.kernels.job import COUNTING, Arithmetic, Arrays, Call, Chain, Shape, Source, Spec
 from hmrnn_core.kernels.tables import Format
 from hmrnn_core.kernels.workspace import sizing

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.inference import ImpossibleSequenceError
-from hmrnn_core.model import HMM
+from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.inference.calls import ImpossibleSequenceError
+from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
-from hmrnn_core.sequences import Sequences
 
 try:
     from matplotlib.ticker import MaxNLocator

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmrnn_core.batch import Batch
+from hmrnn_core.data.batch import Batch
 from hmrnn_core.kernels import packing
 from hmrnn_core.results import Array
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from hmrnn_core import batch
 from hmrnn_core.cpu import strategy
-from tests.ranks import Pair
+from hmrnn_core.data import batch
+from tests.support.ranks import Pair
 
-pytest.register_assert_rewrite("tests.agreement", "tests.contract")
+pytest.register_assert_rewrite("tests.support.agreement", "tests.support.contract")
 
 # The thresholds that send small inputs down each path.
 FORCING = {

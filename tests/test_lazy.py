@@ -8,9 +8,9 @@ import threading
 import pytest
 
 import hmrnn_core as hmrnn
-from hmrnn_core import filtering
+from hmrnn_core.inference import filtering
 from hmrnn_core.lazy import lazy_property
-from tests import cases
+from tests.support import cases
 
 
 def test_it_is_computed_once_even_on_a_frozen_dataclass():

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import hmrnn_core as hmrnn
 from hmrnn_core import plots
-from tests import agreement, cases, contract
+from tests.support import agreement, cases, contract
 
 NOT_MATH = r"$\frac{$ and $"  # rendering it as mathtext raises
 MODEL = hmrnn.HMM(*cases.SMALL, labels=[NOT_MATH, "b"])

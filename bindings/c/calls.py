@@ -11,8 +11,8 @@ import numpy as np
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings.c.boundary import ffi
+from hmrnn_core.data.values import check_count, read_lengths
 from hmrnn_core.results import Array, PerStep, cut
-from hmrnn_core.values import check_count, read_lengths
 
 Pointer = Any
 

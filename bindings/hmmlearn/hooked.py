@@ -7,7 +7,7 @@ import numpy as np
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
 from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.filtering import log
+from hmrnn_core.inference.filtering import log
 from hmrnn_core.results import Array, cut
 
 ROWS_AT_ONCE = 1024  # hmmlearn's statistics take up to K x M x D x D numbers for each

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from hmrnn_core.distributions import first_entry
+from hmrnn_core.data.values import read_lengths
 from hmrnn_core.kernels.packing import LARGEST_SYMBOL
+from hmrnn_core.model.parameters import first_entry
 from hmrnn_core.results import Array
-from hmrnn_core.values import read_lengths
 
 LARGEST_COUNT = 2**53  # up to here, float64 holds every whole number
 

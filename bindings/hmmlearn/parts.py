@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.batch import Batch, batch_of
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.engine import CountArrays
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.inference import ImpossibleSequenceError, find_failing_step
+from hmrnn_core.data.batch import Batch, batch_of
+from hmrnn_core.inference.calls import ImpossibleSequenceError, find_failing_step
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array
 

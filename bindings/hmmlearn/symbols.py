@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.batch import Codes
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Outcome, Part, Stats, chain_of
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.engine import CountArrays
+from hmrnn_core.data.batch import Codes
 from hmrnn_core.kernels.cpu.coding import code_symbols
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array

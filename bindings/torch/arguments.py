@@ -9,8 +9,8 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from hmrnn_core.bindings.torch import modes, symbols
 from hmrnn_core.bindings.torch.devices import DTYPES, engine_for
 from hmrnn_core.bindings.torch.logs import with_sets
-from hmrnn_core.sequences import Sequences, as_sequences
-from hmrnn_core.values import read_lengths
+from hmrnn_core.data.sequences import Sequences, as_sequences
+from hmrnn_core.data.values import read_lengths
 
 _HALVES = (torch.float16, torch.bfloat16)
 

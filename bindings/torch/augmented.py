@@ -12,8 +12,8 @@ from hmrnn_core.bindings.torch.arguments import check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
 from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
-from hmrnn_core.model import HMM
-from hmrnn_core.values import check_count
+from hmrnn_core.data.values import check_count
+from hmrnn_core.model.hmm import HMM
 
 
 class Losses(NamedTuple):

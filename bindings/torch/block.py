@@ -8,8 +8,8 @@ from torch import Tensor
 from hmrnn_core.bindings.torch import devices, modes
 from hmrnn_core.bindings.torch.arguments import check_alike
 from hmrnn_core.bindings.torch.modes import with_batch_axis
+from hmrnn_core.data.masks import MASK_RULE
 from hmrnn_core.kernels import masked_block as kernel
-from hmrnn_core.masks import MASK_RULE
 
 
 @torch.library.custom_op("hmrnn::masked_block", mutates_args=(), tags=modes.OPERATOR_TAGS)

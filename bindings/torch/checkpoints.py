@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core import steps
 from hmrnn_core.alphabet import Alphabet
-from hmrnn_core.storage import step_from_json, step_to_json
-from hmrnn_core.values import Labels
+from hmrnn_core.data import steps
+from hmrnn_core.data.values import Labels
+from hmrnn_core.model.storage import step_from_json, step_to_json
 
 KEY = "_labels_and_step"  # not torch's extra state, which is left to subclasses
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.bindings.torch.spoiled import are_valid, find_spoiled
 from hmrnn_core.cpu import engine, parameters, strategy
 from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
+from hmrnn_core.data.batch import Batch, Codes, Weights
 from hmrnn_core.kernels.cpu.compile import for_each
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.kernels.scans import are_alike

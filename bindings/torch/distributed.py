@@ -15,10 +15,10 @@ import torch
 import torch.distributed as dist
 
 from hmrnn_core.fitting.fit import search
+from hmrnn_core.fitting.objective.communicator import Team
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.task import Task
-from hmrnn_core.fitting.team import Team
-from hmrnn_core.inference import ImpossibleSequenceError
+from hmrnn_core.inference.calls import ImpossibleSequenceError
 from hmrnn_core.results import Array
 
 # An error is raised on all ranks as the first of these that it is, or else as a RuntimeError.

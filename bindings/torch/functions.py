@@ -8,8 +8,8 @@ from hmrnn_core.bindings.torch import fused
 from hmrnn_core.bindings.torch.arguments import Arguments, read_arguments
 from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
+from hmrnn_core.data.sequences import Sequences
 from hmrnn_core.results import BestPath, Filtered, PerStep
-from hmrnn_core.sequences import Sequences
 
 
 def _per_step(padded: Tensor, given: Arguments) -> PerStep:

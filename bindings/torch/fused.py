@@ -9,15 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.bindings.torch import devices, evaluation, symbols
 from hmrnn_core.bindings.torch.arguments import Arguments
 from hmrnn_core.bindings.torch.derivatives import if_possible
 from hmrnn_core.bindings.torch.modes import is_transformed, refuse_old_vmap
 from hmrnn_core.bindings.torch.operator import sweep
 from hmrnn_core.bindings.torch.spoiled import taint
+from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.data.sequences import Sequences
 from hmrnn_core.kernels.job import MISSING_CODE, Arrays
-from hmrnn_core.sequences import Sequences
 
 
 def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch.modes import constant
-from hmrnn_core.masks import SymbolSets
+from hmrnn_core.data.masks import SymbolSets
 
 
 def safe_log(p: Tensor) -> Tensor:

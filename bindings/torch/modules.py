@@ -15,12 +15,12 @@ from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.functions import log_likelihood
 from hmrnn_core.bindings.torch.symbols import on_host
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
-from hmrnn_core.distributions import without_underflow
+from hmrnn_core.data.steps import Step
 from hmrnn_core.fitting.options import PARTS, read_parts, read_zeros
-from hmrnn_core.fitting.starts import random_model
-from hmrnn_core.model import HMM
+from hmrnn_core.fitting.search.starts import random_model
+from hmrnn_core.model.hmm import HMM
+from hmrnn_core.model.parameters import without_underflow
 from hmrnn_core.results import Array
-from hmrnn_core.steps import Step
 
 Zeros = Mapping[str, Any] | None
 Frozen = str | Iterable[str]

@@ -7,8 +7,8 @@ derivatives become NaN too, unless the loss does not depend on it. Nothing here 
 import torch
 from torch import Tensor
 
-from hmrnn_core.batch import Batch
 from hmrnn_core.bindings.torch.modes import made_once
+from hmrnn_core.data.batch import Batch
 from hmrnn_core.kernels.job import Arrays
 
 

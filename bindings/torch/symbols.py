@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hmrnn_core.batch import Batch, Codes, batch_of
 from hmrnn_core.bindings.torch import devices
 from hmrnn_core.bindings.torch.modes import (
     OPERATOR_TAGS,
@@ -17,11 +16,12 @@ from hmrnn_core.bindings.torch.modes import (
     made_once,
     with_batch_axis,
 )
+from hmrnn_core.data.batch import Batch, Codes, batch_of
+from hmrnn_core.data.observations import padded_batch
+from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.values import as_numbers
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
-from hmrnn_core.observations import padded_batch
-from hmrnn_core.sequences import Sequences
-from hmrnn_core.values import as_numbers
 
 
 def on_host(given: Any) -> Any:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch.modes import constant
-from hmrnn_core.sequences import Sequences
+from hmrnn_core.data.sequences import Sequences
 
 
 def read_weighted(weighted: bool | None, observations: Any, device: torch.device) -> Tensor | None:

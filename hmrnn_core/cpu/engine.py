@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core import plan
-from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.cpu import strategy, vocabulary
 from hmrnn_core.cpu.chunks import Long
 from hmrnn_core.cpu.launch import Launch
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.cpu.vocabulary import LEAST_SYMBOLS
+from hmrnn_core.data.batch import Batch, Codes, Weights
 from hmrnn_core.kernels.arithmetic import FLOOR
 from hmrnn_core.kernels.cpu.launch import DOUBTFUL, IMPOSSIBLE
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec

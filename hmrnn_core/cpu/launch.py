@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hmrnn_core.batch import Codes, check_fits
 from hmrnn_core.cpu import strategy
+from hmrnn_core.data.batch import Codes, check_fits
 from hmrnn_core.kernels import packing
 from hmrnn_core.kernels.cpu import interleaving, launch, threads, totals
 from hmrnn_core.kernels.cpu.compile import sweep_address

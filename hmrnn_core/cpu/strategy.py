@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmrnn_core.batch import Batch
+from hmrnn_core.data.batch import Batch
 from hmrnn_core.kernels.cpu import threads
 from hmrnn_core.kernels.cpu.machine import register_bytes
 from hmrnn_core.kernels.job import Arithmetic, Shape, Source

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.cpu.parameters import Parameters
+from hmrnn_core.data.batch import Batch, Codes
 from hmrnn_core.kernels.packing import renumber
 from hmrnn_core.plan import Model
 from hmrnn_core.results import Array

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from hmrnn_core import plan
-from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.cuda import gpu, strategy
 from hmrnn_core.cuda.chunks import Chunks
 from hmrnn_core.cuda.launch import Launch
 from hmrnn_core.cuda.parameters import Parameters
+from hmrnn_core.data.batch import Batch, Codes
 from hmrnn_core.kernels.job import Arithmetic, Arrays, Call, Shape, Source, Spec
 from hmrnn_core.plan import Kind, Model, Request
 from hmrnn_core.results import Array

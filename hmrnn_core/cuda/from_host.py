@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from hmrnn_core.batch import Batch, Codes, Weights
 from hmrnn_core.cpu import parameters as host
 from hmrnn_core.cuda import engine, gpu
 from hmrnn_core.cuda.parameters import Parameters
-from hmrnn_core.inference import Engine
+from hmrnn_core.data.batch import Batch, Codes, Weights
+from hmrnn_core.inference.calls import Engine
 from hmrnn_core.kernels.job import Call
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hmrnn_core.batch import Codes
 from hmrnn_core.cpu.launch import interleave
 from hmrnn_core.cuda import gpu, strategy
+from hmrnn_core.data.batch import Codes
 from hmrnn_core.kernels import packing
 from hmrnn_core.kernels.cuda.compile import sweep_kernel
 from hmrnn_core.kernels.job import N_ARRAYS, Arrays, Job, Spec

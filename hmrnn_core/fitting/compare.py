@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.batch import check_fits
+from hmrnn_core.data.batch import check_fits
 from hmrnn_core.fitting import report
 from hmrnn_core.fitting.conclusion import conclude
-from hmrnn_core.fitting.race import SAME_VALUE, Race
+from hmrnn_core.fitting.objective.communicator import ALONE
 from hmrnn_core.fitting.result import Fit
+from hmrnn_core.fitting.search.multistart import SAME_VALUE, Race
 from hmrnn_core.fitting.task import Task
-from hmrnn_core.fitting.team import ALONE
 from hmrnn_core.results import Array
 
 DEFAULT_STARTS = 10

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hmrnn_core.distributions import without_underflow
-from hmrnn_core.fitting.race import Race
+from hmrnn_core.fitting.objective.space import Space
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.space import Space
+from hmrnn_core.fitting.search.multistart import Race
 from hmrnn_core.fitting.task import Task
-from hmrnn_core.model import HMM
+from hmrnn_core.model.hmm import HMM
+from hmrnn_core.model.parameters import without_underflow
 from hmrnn_core.results import Array
 
 

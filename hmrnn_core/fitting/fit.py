@@ -3,14 +3,14 @@
 from typing import Any
 
 from hmrnn_core.fitting.conclusion import conclude
-from hmrnn_core.fitting.progress import Progress
-from hmrnn_core.fitting.race import Race
+from hmrnn_core.fitting.objective.communicator import ALONE
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.search import Search, count_starts
-from hmrnn_core.fitting.starts import warn_of_twins
+from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.fitting.search.policy import Search, count_starts
+from hmrnn_core.fitting.search.progress import Progress
+from hmrnn_core.fitting.search.starts import warn_of_twins
 from hmrnn_core.fitting.task import Task
-from hmrnn_core.fitting.team import ALONE
-from hmrnn_core.model import HMM
+from hmrnn_core.model.hmm import HMM
 
 
 class FitInterrupted(KeyboardInterrupt):

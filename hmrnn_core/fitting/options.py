@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core import steps
-from hmrnn_core.columns import in_order
-from hmrnn_core.distributions import first_entry
-from hmrnn_core.model import HMM
+from hmrnn_core.data import steps
+from hmrnn_core.data.tables.columns import in_order
+from hmrnn_core.data.values import Labels, as_numbers, check_count
+from hmrnn_core.model.hmm import HMM
+from hmrnn_core.model.parameters import first_entry
 from hmrnn_core.results import Array
-from hmrnn_core.values import Labels, as_numbers, check_count
 
 PARTS = ("initial", "transition", "emission")
 MOST_RESTARTS = 10**6

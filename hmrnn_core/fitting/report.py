@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.fitting.census import Tally
-from hmrnn_core.fitting.errors import ESTIMATED, StandardErrors
-from hmrnn_core.model import HMM
+from hmrnn_core.fitting.objective.data_summary import Tally
+from hmrnn_core.fitting.uncertainty.standard_errors import ESTIMATED, StandardErrors
+from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
 
 MOST_STATES_SHOWN = 30

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from hmrnn_core import steps
+from hmrnn_core.data import steps
 from hmrnn_core.fitting import report
-from hmrnn_core.fitting.census import Tally
-from hmrnn_core.fitting.errors import StandardErrors, standard_errors
-from hmrnn_core.fitting.problem import Problem
+from hmrnn_core.fitting.objective.data_summary import Tally
+from hmrnn_core.fitting.objective.problem import Problem
+from hmrnn_core.fitting.uncertainty.standard_errors import StandardErrors, standard_errors
 from hmrnn_core.lazy import lazy_property
-from hmrnn_core.model import HMM
+from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
 
 

@@ -5,21 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.alphabet import Alphabet
-from hmrnn_core.batch import check_fits
-from hmrnn_core.fitting import lumping, misreadings, options
-from hmrnn_core.fitting.census import Census
-from hmrnn_core.fitting.preparation import read_states, with_known_states
-from hmrnn_core.fitting.problem import Problem
-from hmrnn_core.fitting.race import Race, count_vectors
-from hmrnn_core.fitting.space import Space
-from hmrnn_core.fitting.starts import Starts
-from hmrnn_core.fitting.team import Team
+from hmrnn_core.data.batch import check_fits
+from hmrnn_core.data.sequences import Sequences, as_sequences
+from hmrnn_core.data.steps import Step
+from hmrnn_core.data.values import Labels, check_count
+from hmrnn_core.fitting import options
+from hmrnn_core.fitting.objective import lumping, misreadings
+from hmrnn_core.fitting.objective.communicator import Team
+from hmrnn_core.fitting.objective.data_summary import Census
+from hmrnn_core.fitting.objective.preparation import read_states, with_known_states
+from hmrnn_core.fitting.objective.problem import Problem
+from hmrnn_core.fitting.objective.space import Space
+from hmrnn_core.fitting.search.multistart import Race, count_vectors
+from hmrnn_core.fitting.search.starts import Starts
 from hmrnn_core.kernels.fitting.runs import RULES
-from hmrnn_core.model import HMM
+from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
-from hmrnn_core.sequences import Sequences, as_sequences
-from hmrnn_core.steps import Step
-from hmrnn_core.values import Labels, check_count
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.
 PLAIN_UPDATES = {"auto": 2, "gradient": 0, "baum-welch": 0}

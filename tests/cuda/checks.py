@@ -8,8 +8,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from hmrnn_core.bindings import torch as hmm
-from tests import agreement, cases, contract, oracles
 from tests.cuda.strategies import DEVICE
+from tests.support import agreement, cases, contract, oracles
 
 
 def _fetch(tensor):

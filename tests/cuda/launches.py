@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
-from hmrnn_core.batch import Batch, Codes
 from hmrnn_core.cuda import engine, gpu, launch
 from hmrnn_core.cuda.parameters import Parameters
+from hmrnn_core.data.batch import Batch, Codes
 from hmrnn_core.kernels.packing import SPARE_CODES
 
 META = torch.device("meta")

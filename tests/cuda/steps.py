@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from hmrnn_core.bindings import torch as hmm
-from tests import agreement, cases, oracles
 from tests.cuda import checks
 from tests.cuda.strategies import DEVICE, LENGTHS
+from tests.support import agreement, cases, oracles
 
 # Each is a strategy and a form of the data.
 FORMS = [

@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 import torch
 
-from hmrnn_core import batch, chunks, plan
+from hmrnn_core import chunks, plan
 from hmrnn_core.bindings.torch import devices
 from hmrnn_core.cuda import gpu, launch, strategy
+from hmrnn_core.data import batch
 from hmrnn_core.kernels.cuda import compile as kernels
 from hmrnn_core.kernels.cuda import device
-from tests import cases
+from tests.support import cases
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 DEVICE = torch.device("cpu" if SIMULATED else "cuda")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from tests import contract, oracles
 from tests.cuda.checks import on_device
 from tests.cuda.strategies import forced
+from tests.support import contract, oracles
 
 pytestmark = pytest.mark.device
 

@@ -6,9 +6,9 @@ import torch
 
 from hmrnn_core.bindings import torch as hmm
 from hmrnn_core.cpu import strategy as cpu_strategy
-from tests import contract
 from tests.cuda.checks import on_device
 from tests.cuda.strategies import LENGTHS, STRATEGIES, forced
+from tests.support import contract
 
 pytestmark = pytest.mark.device
 

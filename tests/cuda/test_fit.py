@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from tests import agreement, cases, contract, oracles
 from tests.cuda.strategies import LENGTHS, STRATEGIES, forced
+from tests.support import agreement, cases, contract, oracles
 
 pytestmark = pytest.mark.device
 

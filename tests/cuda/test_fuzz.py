@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests import test_huge_logs
 from tests.cuda import checks
 from tests.cuda.strategies import DEVICE, SIMULATED, STRATEGIES, forced
 from tests.fuzz import draw, torch_calls
+from tests.kernels import test_huge_logs
 
 pytestmark = pytest.mark.device
 

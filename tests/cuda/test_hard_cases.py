@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests import cases
 from tests.cuda import checks
 from tests.cuda.strategies import WARP, forced
+from tests.support import cases
 
 pytestmark = pytest.mark.device
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from hmrnn_core.bindings import torch as hmm
-from tests import agreement, cases, contract
 from tests.cuda.checks import on_device
 from tests.cuda.steps import FORMS, Step
 from tests.cuda.strategies import STRATEGIES, forced
+from tests.support import agreement, cases, contract
 
 pytestmark = pytest.mark.gpu("streams, graphs, true concurrency and large inputs are not simulated")
 

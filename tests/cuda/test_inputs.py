@@ -6,10 +6,10 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from tests import agreement, cases, overflows
 from tests.cuda import checks
 from tests.cuda.checks import on_device
 from tests.cuda.strategies import DEVICE, LENGTHS, STRATEGIES, forced
+from tests.support import agreement, cases, overflows
 
 pytestmark = pytest.mark.device
 

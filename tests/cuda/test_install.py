@@ -7,7 +7,7 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings.torch import devices
-from tests import processes
+from tests.support import processes
 
 
 def _ask_for_cuda():

@@ -10,9 +10,9 @@ import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
 from hmrnn_core.cuda import gpu
 from hmrnn_core.kernels.cuda.device import Kernel
-from tests import overflows
 from tests.cuda.steps import FORMS, Step
 from tests.cuda.strategies import STRATEGIES, forced
+from tests.support import overflows
 
 pytestmark = pytest.mark.simulator
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from hmrnn_core import batch, chunks, plan
+from hmrnn_core import chunks, plan
 from hmrnn_core.cpu import chunks as cpu_chunks
 from hmrnn_core.cpu import engine, launch, strategy, vocabulary
+from hmrnn_core.data import batch
 from tests.fuzz.draw import pick
 
 

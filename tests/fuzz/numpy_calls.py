@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from tests import contract
 from tests.fuzz import draw
+from tests.support import contract
 
 # A path that is drawn through a pair of states as unlikely as this was not drawn fairly.
 NEVER_DRAWN = 1e-14

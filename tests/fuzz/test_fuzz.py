@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from tests import oracles
 from tests.fuzz import __main__ as command
 from tests.fuzz import oracle, run
+from tests.support import oracles
 
 N_CASES = 700
 SHORTCUTS = {

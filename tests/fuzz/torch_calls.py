@@ -7,10 +7,10 @@ import torch
 from torch.autograd import forward_ad
 
 from hmrnn_core.bindings import torch as hmm
-from tests import contract
 from tests.fuzz import draw
 from tests.fuzz.numpy_calls import assert_best_path
 from tests.fuzz.oracle import Potentials
+from tests.support import contract
 
 # Past a fall of 1e17 a call may refuse. The library counts a fall a little differently.
 DEEPEST_FALL = 0.9e17

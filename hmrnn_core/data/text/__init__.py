@@ -1,0 +1,1 @@
+"""Decide what text and mixed entries stand for: symbols, labels, or missing values."""

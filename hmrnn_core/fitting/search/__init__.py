@@ -1,0 +1,1 @@
+"""Look for the highest maximum: draw starts, optimise them, and perturb the best."""

@@ -1,0 +1,54 @@
+"""A progress bar that appears once a fit has taken a while."""
+
+import sys
+import threading
+import time
+from typing import Any, Self
+
+import numpy as np
+
+from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.kernels.fitting.runs import STALLED
+
+DELAY_SECONDS = 1.0
+
+
+def _open_bar(n_starts: int) -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # tqdm's own lock would fix multiprocessing's start method
+        monitor_interval, _lock = 0, threading.RLock()
+
+    total, unit = (n_starts, " starts") if n_starts > 1 else (None, " passes")
+    return Bar(desc="fit", total=total, unit=unit, leave=False, miniters=0)
+
+
+class Progress:
+    """Call it with the race. Unless `wanted` says, it shows only if stderr is a terminal."""
+
+    def __init__(self, wanted: bool | None, n_starts: int) -> None:
+        self._wanted, self._n_starts = None if wanted is None else bool(wanted), n_starts
+        self._due = time.monotonic() + (0 if wanted else DELAY_SECONDS)
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def __call__(self, race: Race) -> None:
+        if self._wanted is False or time.monotonic() < self._due:
+            return
+        if self._bar is None:
+            self._wanted = bool(self._wanted or (sys.stderr and sys.stderr.isatty()))
+            if not self._wanted:
+                return
+            self._bar = _open_bar(self._n_starts)
+        runs = race.runs
+        done = np.sum(runs["status"] > STALLED) if self._n_starts > 1 else runs["passes"].sum()
+        if self._n_starts > 1:
+            self._bar.total = max(self._n_starts, runs.size)
+        self._bar.set_postfix_str(f"best {runs['objective'].max():.3f}", refresh=False)
+        self._bar.update(int(done) - self._bar.n)

@@ -1,0 +1,1 @@
+"""Run a model on sequences: scores, posteriors, paths, forecasts and streams."""

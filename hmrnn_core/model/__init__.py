@@ -1,0 +1,1 @@
+"""The `HMM` class, the checks of its parameters, and its file."""
