@@ -54,7 +54,7 @@ class Arguments(NamedTuple):
 
     def as_densities(self) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
         """The lengths, the chain's two tensors, and (N, T, K) log-densities."""
-        initial, moves, density, observations, lengths = self
+        initial, transition, density, observations, lengths = self
         if lengths is not None and not isinstance(lengths, Tensor):
             if torch.compiler.is_compiling():
                 lengths = torch.as_tensor(lengths, device="cpu")
@@ -70,22 +70,24 @@ class Arguments(NamedTuple):
         elif observations is not None:
             codes = symbols.codes_of_tensor(observations.detach(), lengths, density.shape[-1])
             density = symbols.look_up(density, codes)
-        if moves.ndim == 4 and moves.shape[1] == 0:  # no sequence makes a transition
-            moves = moves.sum(1, keepdim=True)
-        return lengths, initial, moves, density
+        if transition.ndim == 4 and transition.shape[1] == 0:  # no sequence makes a transition
+            transition = transition.sum(1, keepdim=True)
+        return lengths, initial, transition, density
 
 
 def _check_shapes(initial: Tensor, transition: Tensor, n: int, width: int) -> None:
-    start, moves, k = tuple(initial.shape), tuple(transition.shape), initial.shape[-1]
+    start = tuple(initial.shape)
+    shape = tuple(transition.shape)
+    k = initial.shape[-1]
     if start not in ((k,), (n, k)):
         raise ValueError(
             f"log_initial has shape {start}; for {n} sequences give ({k},) or ({n}, {k})"
         )
-    varies = len(moves) == 4 and moves[0] in (n, 1) and moves[1] in (max(width - 1, 0), 1)
-    if moves[-2:] != (k, k) or not (varies or len(moves) == 2):
-        ambiguous = "three axes are ambiguous, so " if len(moves) == 3 else ""
+    varies = len(shape) == 4 and shape[0] in (n, 1) and shape[1] in (max(width - 1, 0), 1)
+    if shape[-2:] != (k, k) or not (varies or len(shape) == 2):
+        ambiguous = "three axes are ambiguous, so " if len(shape) == 3 else ""
         raise ValueError(
-            f"log_transition has shape {moves}; {ambiguous}give ({k}, {k}) or "
+            f"log_transition has shape {shape}; {ambiguous}give ({k}, {k}) or "
             f"({n} or 1, {max(width - 1, 0)} or 1, {k}, {k})"
         )
 
@@ -145,7 +147,7 @@ def read_arguments(
     observations, lengths = _unpack("observations", observations, lengths)
     log_density, lengths = _unpack("log_density", log_density, lengths)
     named = {"log_emission": log_emission} if log_density is None else {"log_density": log_density}
-    initial, moves, emitted = check_alike(
+    initial, transition, emitted = check_alike(
         log_initial=log_initial, log_transition=log_transition, **named
     )
     if initial.ndim not in (1, 2) or not initial.shape[-1]:
@@ -168,5 +170,5 @@ def read_arguments(
         )
         if shape[:-2] not in ((), (n,)):
             raise ValueError(f"log_emission has shape {shape}, but there are {n} sequences")
-    _check_shapes(initial, moves, n, width)
-    return Arguments(initial, moves, emitted, observations, lengths)
+    _check_shapes(initial, transition, n, width)
+    return Arguments(initial, transition, emitted, observations, lengths)

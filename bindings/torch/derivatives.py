@@ -67,11 +67,15 @@ def _filter_gradient(run: Run, three: Tensors, scores: Tensor, cotangents: Tenso
 
 
 def _smooth_gradient(run: Run, three: Tensors, smoothed: Tensor, cotangent: Tensor) -> Tensors:
-    initial, moves, density = three
+    initial, transition, density = three
     lost = smoothed.isnan()
     # A sequence without a posterior counts only if it is used, and then only to be found spoiled.
     counted = ~lost.flatten(1).any(1) | in_use(cotangent)
-    direction = torch.zeros_like(initial), torch.zeros_like(moves), cotangent.masked_fill(lost, 0)
+    direction = (
+        torch.zeros_like(initial),
+        torch.zeros_like(transition),
+        cotangent.masked_fill(lost, 0),
+    )
     return _curvature(run, three, counted.to(density.dtype), direction)[:3]
 
 
@@ -108,14 +112,14 @@ def pull_back(
 
 def _slopes(run: Run, three: Tensors, scores: Tensor, tangents: Tensors) -> Tensor:
     """Each log-likelihood's tangent, from its own gradient so that it can be differentiated."""
-    initial, moves, density = three
+    initial, transition, density = three
     n, ones = density.shape[0], density.new_ones(density.shape[0])
-    if len(moves) < n and moves.shape[1] > 1:  # their gradients would take N x T x K x K
+    if len(transition) < n and transition.shape[1] > 1:  # their gradients would take N x T x K x K
         # Neither a score nor a sweep with tangents notices a fall that is too deep. This does.
         (smoothed,) = run("smooth", *(tensor.detach() for tensor in three))
         lost = smoothed.isnan().flatten(1).any(1) & scores.isfinite()
         return _curvature(run, three, ones, tangents)[3].masked_fill(lost, torch.nan)
-    own = run("gradient", initial.expand(n, -1), moves.expand(n, -1, -1, -1), density, ones)
+    own = run("gradient", initial.expand(n, -1), transition.expand(n, -1, -1, -1), density, ones)
     # Padding and structural zeros have gradient 0, and may have any tangent.
     first, second, third = (
         (gradient * tangent.nan_to_num(0, 0, 0).where(gradient == 0, tangent)).flatten(1).sum(1)

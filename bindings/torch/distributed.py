@@ -15,7 +15,7 @@ import torch
 import torch.distributed as dist
 
 from hmrnn_core.fitting.fit import search
-from hmrnn_core.fitting.objective.communicator import Team
+from hmrnn_core.fitting.objective.communicator import Communicator
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.inference.calls import ImpossibleSequenceError
@@ -36,7 +36,7 @@ def _portable(error: Exception) -> tuple[type[Exception], str]:
     return (kind, str(error)) if kind else (RuntimeError, repr(error))
 
 
-class Group(Team):
+class TorchCommunicator(Communicator):
     """The ranks of a process group."""
 
     def __init__(self, group: Any) -> None:
@@ -60,27 +60,27 @@ class Group(Team):
             )
         return self._group
 
-    def add_up(self, array: Array) -> Array:
+    def all_reduce(self, array: Array) -> Array:
         group = self._own_group()
         total = torch.tensor(array, device=self._device)
         dist.all_reduce(total, group=group)
         return total.cpu().numpy()
 
-    def add_up_results(self, work: Callable[[], Array], size: int) -> Array:
+    def all_reduce_results(self, work: Callable[[], Array], size: int) -> Array:
         own, failure = np.zeros(1 + size), None
         try:
             own[1:] = work()
         except Exception as error:
             failure = error
-        return self._add_up_unless(failure, own)
+        return self._all_reduce_unless(failure, own)
 
-    def _add_up_unless(self, failure: Exception | None, own: Array) -> Array:
+    def _all_reduce_unless(self, failure: Exception | None, own: Array) -> Array:
         """The sum of `own[1:]`. Its first entry carries whether any rank has a `failure`."""
         own[0] = failure is not None
-        total = self.add_up(own)
+        total = self.all_reduce(own)
         if total[0]:
             self._led_size = 0  # the others stop following, as they raise too
-            reports = self.gather(None if failure is None else _portable(failure))
+            reports = self.all_gather(None if failure is None else _portable(failure))
             rank, (kind, message) = next(pair for pair in enumerate(reports) if pair[1])
             raise kind(f"on rank {rank}, {message}") from failure
         return total[1:]
@@ -92,15 +92,15 @@ class Group(Team):
             yield
         except Exception as error:
             failure = error
-        self._add_up_unless(failure, np.zeros(1))
+        self._all_reduce_unless(failure, np.zeros(1))
 
-    def gather(self, value: Any) -> list[Any]:
+    def all_gather(self, value: Any) -> list[Any]:
         values: list[Any] = [None] * self.size
         dist.all_gather_object(values, value, self._own_group())
         return values
 
-    def agree(self, settings: dict[str, Any]) -> None:
-        first, *others = self.gather({name: _digest(value) for name, value in settings.items()})
+    def require_equal(self, settings: dict[str, Any]) -> None:
+        first, *others = self.all_gather({name: _digest(value) for name, value in settings.items()})
         for rank, other in enumerate(others, 1):
             for name in first:
                 if other[name] != first[name]:
@@ -121,7 +121,7 @@ class Group(Team):
         order = sent.cpu().numpy()
         return ("evaluate", (order[1:],)) if order[0] else self.from_leader((call, arrays))
 
-    def summon(self, call: str, *arrays: Array) -> None:
+    def broadcast(self, call: str, *arrays: Array) -> None:
         if self._led_size:
             self._order(self._led_size, call, arrays)
 
@@ -137,13 +137,13 @@ class Group(Team):
         finally:
             self._led_size = 0
         self._order(size)
-        self._add_up_unless(failure, np.zeros(1))
+        self._all_reduce_unless(failure, np.zeros(1))
 
     def follow(self, size: int, *calls: Callable[..., Any]) -> None:
         named = {call.__name__: call for call in calls}
         while (order := self._order(size))[0]:
             named[order[0]](*order[1])
-        self._add_up_unless(None, np.zeros(1))
+        self._all_reduce_unless(None, np.zeros(1))
 
 
 def together(group: Any = None) -> AbstractContextManager[None]:
@@ -152,7 +152,7 @@ def together(group: Any = None) -> AbstractContextManager[None]:
     The ranks learn of it as they leave the block, so it must not wait for them after a point where
     it can raise: put a `DistributedDataParallel` forward inside it, and backward after it.
     """
-    return Group(group).together()
+    return TorchCommunicator(group).together()
 
 
 def fit(
@@ -170,18 +170,20 @@ def fit(
     same fit, and all must call its `standard_errors`, their `intervals`, or `summary` together.
     Bad input on one rank raises on all.
     """
-    team = Group(group)
-    with team.together():  # a misspelt option, too
-        inspect.signature(Task).bind(data, team, **options)
-    task = Task(data, team, **options)
-    with team.together():
-        race = task.race(method)
-    team.agree({"method": str(method)})
+    communicator = TorchCommunicator(group)
+    with communicator.together():  # a misspelt option, too
+        inspect.signature(Task).bind(data, communicator, **options)
+    task = Task(data, communicator, **options)
+    with communicator.together():
+        multistart = task.multistart(method)
+    communicator.require_equal({"method": str(method)})
     problem, size = task.problem, task.space.size
-    if team.rank > 0:
-        team.follow(size, problem.evaluate, problem.refuse, task.census.count_windows)
-        return Fit(**team.from_leader(), _problem=problem)
-    with team.leading(size):
-        found = search(task, race, progress)
-    team.from_leader({name: value for name, value in vars(found).items() if name != "_problem"})
+    if communicator.rank > 0:
+        communicator.follow(size, problem.evaluate, problem.refuse, task.data_summary.count_windows)
+        return Fit(**communicator.from_leader(), _problem=problem)
+    with communicator.leading(size):
+        found = search(task, multistart, progress)
+    communicator.from_leader(
+        {name: value for name, value in vars(found).items() if name != "_problem"}
+    )
     return found

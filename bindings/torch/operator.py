@@ -79,8 +79,8 @@ class Sweep(torch.autograd.Function):
         size = info.batch_size
         stacks = [with_batch_axis(*pair, size) for pair in zip(inputs, axes[2:], strict=True)]
         counts = None if lengths is None else with_batch_axis(lengths, axes[0], size)
-        n, moves = stacks[2].shape[1], stacks[1]
-        if moves.shape[1] < n and moves.shape[2] > 1:  # joining would take N x T x K x K
+        n, transition = stacks[2].shape[1], stacks[1]
+        if transition.shape[1] < n and transition.shape[2] > 1:  # joining would take N x T x K x K
             each = [
                 Sweep.apply(
                     None if counts is None else counts[i], kind, *(stack[i] for stack in stacks)

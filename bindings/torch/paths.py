@@ -11,13 +11,16 @@ from torch import Tensor
 
 def _entries(path: Tensor, three: Sequence[Tensor]) -> Iterator[tuple[tuple[Tensor, ...], Tensor]]:
     """For each of the three, the index of what each step reads, and which steps are real."""
-    initial, moves, _ = three
+    initial, transition, _ = three
     real = path >= 0
     states = path.clamp_min(0)
     n = torch.arange(path.shape[0], device=path.device)[:, None]
     t = torch.arange(path.shape[1], device=path.device)
     yield (n % initial.shape[0], states[:, :1]), real[:, :1]
-    yield (n % moves.shape[0], t[:-1] % moves.shape[1], states[:, :-1], states[:, 1:]), real[:, 1:]
+    yield (
+        (n % transition.shape[0], t[:-1] % transition.shape[1], states[:, :-1], states[:, 1:]),
+        real[:, 1:],
+    )
     yield (n, t, states), real
 
 

@@ -1,4 +1,4 @@
-"""Race the HMRNN, trained on its gradient, against Baum-Welch."""
+"""Time the HMRNN, trained on its gradient, against Baum-Welch."""
 
 import time
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import numpy as np
 from hmrnn_core.data.batch import check_fits
 from hmrnn_core.fitting import report
 from hmrnn_core.fitting.conclusion import conclude
-from hmrnn_core.fitting.objective.communicator import ALONE
+from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.search.multistart import SAME_VALUE, Race
+from hmrnn_core.fitting.search.multistart import SAME_VALUE, MultiStart
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.results import Array
 
@@ -76,18 +76,18 @@ class Comparison:
 
 
 def _time(task: Task, method: str, starts: Array) -> Row:
-    race, trace = task.race(method), []
-    race.first_round, race.drops = 1, False
+    multistart, trace = task.multistart(method), []
+    multistart.first_round, multistart.drops = 1, False
     n_runs, n_vectors = task.room(method, len(starts))
     task.warm_up(method, starts[:n_runs], n_vectors)
 
-    def watch(race: Race) -> None:
-        trace.append((time.perf_counter() - began, race.runs["objective"].max()))
+    def watch(multistart: MultiStart) -> None:
+        trace.append((time.perf_counter() - began, multistart.runs["objective"].max()))
 
     began = time.perf_counter()
     for first in range(0, len(starts), n_runs):
-        race.run(starts[first : first + n_runs], n_vectors, watch)
-    seconds, found = time.perf_counter() - began, conclude(task, race)
+        multistart.run(starts[first : first + n_runs], n_vectors, watch)
+    seconds, found = time.perf_counter() - began, conclude(task, multistart)
     assert found is not None
     return Row(method, found.log_likelihood, found.n_passes, seconds, found, *np.array(trace).T)
 
@@ -102,13 +102,16 @@ def compare(
     """
     if "method" in options or "progress" in options:
         raise TypeError("compare takes neither method nor progress; name the methods in methods")
-    task, names = Task(data, ALONE, **options), [methods] if isinstance(methods, str) else methods
+    task, names = (
+        Task(data, SINGLE_PROCESS, **options),
+        [methods] if isinstance(methods, str) else methods,
+    )
     if not names:
         raise ValueError("methods is empty; name at least one")
     for method in names:
-        task.race(method)  # refuses a wrong name before any time is spent
+        task.multistart(method)  # refuses a wrong name before any time is spent
     n_starts = task.restarts or (1 if task.start else DEFAULT_STARTS)
     check_fits(32 * n_starts * task.space.size, f"a comparison with restarts={n_starts}")
     starts = task.first_starts(n_starts)
     rows = tuple(_time(task, method, starts) for method in names)
-    return Comparison(rows, SAME_VALUE * task.census.unit)
+    return Comparison(rows, SAME_VALUE * task.data_summary.unit)

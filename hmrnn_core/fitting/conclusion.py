@@ -1,10 +1,10 @@
-"""Turn a race's best run into the fit that a user gets."""
+"""Turn a search's best run into the fit that a user gets."""
 
 import numpy as np
 
 from hmrnn_core.fitting.objective.space import Space
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.fitting.search.multistart import MultiStart
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.model.parameters import without_underflow
@@ -18,9 +18,9 @@ def _in_order(space: Space, model: Array, symbols: Array) -> Array:
     return space.reorder(model, np.lexsort(keys.round(3)))
 
 
-def conclude(task: Task, race: Race) -> Fit | None:
-    """The best fit that the race has found so far."""
-    if (best := race.best()) is None:
+def conclude(task: Task, multistart: MultiStart) -> Fit | None:
+    """The best fit that the runs have found so far."""
+    if (best := multistart.best()) is None:
         return None
     space, found, dtype = task.space, best.model, task.start.dtype if task.start else np.float64
     if not task.knows_states and space.is_symmetric():
@@ -40,13 +40,13 @@ def conclude(task: Task, race: Race) -> Fit | None:
         model,
         best.history,
         bool(best.converged),
-        race.method,
-        restarts=race.runs["objective"].copy(),
-        n_best=race.count_best(),
-        n_independent=race.count_independent(),
-        n_passes=race.count_passes(),
-        n_observations=task.census.n_observations,
-        _tally=task.census.tally(task.symbols),
-        _unit=task.census.unit,
+        multistart.method,
+        restarts=multistart.runs["objective"].copy(),
+        n_best=multistart.count_best(),
+        n_independent=multistart.count_independent(),
+        n_passes=multistart.count_passes(),
+        n_observations=task.data_summary.n_observations,
+        _totals=task.data_summary.totals(task.symbols),
+        _unit=task.data_summary.unit,
         _problem=task.whole,
     )

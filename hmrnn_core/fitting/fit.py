@@ -3,9 +3,9 @@
 from typing import Any
 
 from hmrnn_core.fitting.conclusion import conclude
-from hmrnn_core.fitting.objective.communicator import ALONE
+from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
 from hmrnn_core.fitting.result import Fit
-from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.fitting.search.multistart import MultiStart
 from hmrnn_core.fitting.search.policy import Search, count_starts
 from hmrnn_core.fitting.search.progress import Progress
 from hmrnn_core.fitting.search.starts import warn_of_twins
@@ -24,19 +24,19 @@ class FitInterrupted(KeyboardInterrupt):
         return f"the best so far is this exception's .fit (sys.last_value.fit): {self.fit!r}"
 
 
-def search(task: Task, race: Race, progress: bool | None) -> Fit:
+def search(task: Task, multistart: MultiStart, progress: bool | None) -> Fit:
     """Run a fit to its end."""
     n_starts = count_starts(task)
     if task.start is not None and n_starts == 1 and not task.knows_states:
         warn_of_twins(*task.space.parts(task.space.first), stacklevel=3)
     try:
         with Progress(progress, n_starts) as watch:
-            Search(task, race, watch).run()
+            Search(task, multistart, watch).run()
     except KeyboardInterrupt:
-        if task.problem.team.size > 1 or (so_far := conclude(task, race)) is None:
+        if task.problem.communicator.size > 1 or (so_far := conclude(task, multistart)) is None:
             raise
         raise FitInterrupted(so_far) from None
-    found = conclude(task, race)
+    found = conclude(task, multistart)
     assert found is not None
     return found
 
@@ -84,7 +84,7 @@ def fit(
     """
     task = Task(
         data,
-        ALONE,
+        SINGLE_PROCESS,
         n_states=n_states,
         n_symbols=n_symbols,
         start=start,
@@ -101,4 +101,4 @@ def fit(
         lengths=lengths,
         device=device,
     )
-    return search(task, task.race(method), progress)
+    return search(task, task.multistart(method), progress)

@@ -124,7 +124,7 @@ def read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | No
 def unite_labels(
     shares: Sequence[Labels | None], sizes: Sequence[int], n_symbols: Any
 ) -> Labels | None:
-    """The labels of all of a team's shares of the data, which have `sizes` symbols."""
+    """The labels of all the ranks' shares of the data, which have `sizes` symbols."""
     named = [labels for labels in shares if labels]
     if not named:
         return None
@@ -146,7 +146,7 @@ def unite_labels(
 
 
 def unite_steps(shares: Sequence[steps.Step | None]) -> steps.Step | None:
-    """The step of all of a team's shares of the data, some of which may not show theirs."""
+    """The step of all the ranks' shares of the data, some of which may not show theirs."""
     known = [(rank, step) for rank, step in enumerate(shares) if step is not None]
     if not known:
         return None

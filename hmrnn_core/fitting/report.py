@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.fitting.objective.data_summary import Tally
+from hmrnn_core.fitting.objective.data_summary import DataTotals
 from hmrnn_core.fitting.uncertainty.standard_errors import ESTIMATED, StandardErrors
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
@@ -63,14 +63,14 @@ def _cell(model: HMM, errors: StandardErrors | None, part: str, *at: int) -> str
     return f"{value:.4f} ({status})"
 
 
-def _choose_symbols(model: HMM, tally: Tally) -> tuple[Array, list[str]]:
+def _choose_symbols(model: HMM, totals: DataTotals) -> tuple[Array, list[str]]:
     """The symbols to show, and notes on those that are left out."""
-    listed = np.union1d(np.flatnonzero(model.emission.any(0)), tally.symbols)
+    listed = np.union1d(np.flatnonzero(model.emission.any(0)), totals.symbols)
     if model.labels:
         listed = np.arange(model.n_symbols)
     notes = []
-    if listed.size > MOST_SYMBOLS_SHOWN and tally.symbols.size:
-        listed = tally.symbols
+    if listed.size > MOST_SYMBOLS_SHOWN and totals.symbols.size:
+        listed = totals.symbols
     if listed.size < model.n_symbols:
         notes.append(f"Symbols not shown, as they never occur: {model.n_symbols - listed.size}.")
     if listed.size > MOST_SYMBOLS_SHOWN:
@@ -83,14 +83,16 @@ def _choose_symbols(model: HMM, tally: Tally) -> tuple[Array, list[str]]:
     return listed, notes
 
 
-def summary(facts: dict[str, str], model: HMM, tally: Tally, errors: StandardErrors | None) -> str:
+def summary(
+    facts: dict[str, str], model: HMM, totals: DataTotals, errors: StandardErrors | None
+) -> str:
     """The `facts`, then a table for each part, laid out as its array is, then notes."""
     width = max(map(len, facts))
     head = "\n".join(f"{name:{width}}{GAP}{value}" for name, value in facts.items())
     states = range(min(model.n_states, MOST_STATES_SHOWN))
     state_names = [f"state {j}" for j in states]
-    symbols, notes = _choose_symbols(model, tally)
-    counts = dict(zip(tally.symbols.tolist(), tally.counts.tolist(), strict=True))
+    symbols, notes = _choose_symbols(model, totals)
+    counts = dict(zip(totals.symbols.tolist(), totals.counts.tolist(), strict=True))
     initial = [
         ["Initial", *state_names],
         ["", *(_cell(model, errors, "initial", j) for j in states)],

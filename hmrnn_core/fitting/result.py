@@ -6,7 +6,7 @@ from typing import Any
 
 from hmrnn_core.data import steps
 from hmrnn_core.fitting import report
-from hmrnn_core.fitting.objective.data_summary import Tally
+from hmrnn_core.fitting.objective.data_summary import DataTotals
 from hmrnn_core.fitting.objective.problem import Problem
 from hmrnn_core.fitting.uncertainty.standard_errors import StandardErrors, standard_errors
 from hmrnn_core.lazy import lazy_property
@@ -23,12 +23,12 @@ class Fit:
     converged: bool  # false if that run's iterations ran out
     method: str
     restarts: Array  # where each run ended or was dropped: log-likelihood plus any log prior
-    n_best: int  # independent starts that came within 0.01 of the best, or bred a run that did
-    n_independent: int  # starts that were not bred from another run
+    n_best: int  # independent starts that came within 0.01 of the best, or led to a run that did
+    n_independent: int  # starts that are not perturbations of another run
     n_passes: int  # over the data, by all runs
     n_observations: float  # BIC's n: the steps that are not missing, weighted
-    _tally: Tally = field(repr=False)
-    _unit: float = field(repr=False)  # see `Census.unit`
+    _totals: DataTotals = field(repr=False)
+    _unit: float = field(repr=False)  # see `DataSummary.unit`
     _problem: Problem = field(repr=False)
 
     @property
@@ -69,13 +69,13 @@ class Fit:
         return self._errors
 
     def _describe_data(self) -> dict[str, str]:
-        tally = self._tally
+        totals = self._totals
         facts = {
-            "Sequences": str(tally.n_sequences),
-            "Steps": f"{self.n_observations:.12g} observed, {tally.n_missing:.12g} missing",
+            "Sequences": str(totals.n_sequences),
+            "Steps": f"{self.n_observations:.12g} observed, {totals.n_missing:.12g} missing",
         }
-        if tally.total_weight != tally.n_sequences:
-            facts["Sequences"] += f", of total weight {tally.total_weight:.12g}"
+        if totals.total_weight != totals.n_sequences:
+            facts["Sequences"] += f", of total weight {totals.total_weight:.12g}"
             facts["Steps"] += ", weighted"
         if self.model.step is not None:
             facts["Time step"] = steps.show(self.model.step)
@@ -87,8 +87,10 @@ class Fit:
             "Method": f"{self.method}, {ending} after {self.n_iter} updates",
             "Starts": f"{self.n_best} of {self.n_independent} reached the best value",
         }
-        if n_bred := self.restarts.size - self.n_independent:
-            facts["Bred runs"] = f"{n_bred}, counted with the independent start that each came from"
+        if n_perturbed := self.restarts.size - self.n_independent:
+            facts["Bred runs"] = (
+                f"{n_perturbed}, counted with the independent start that each came from"
+            )
         if self.n_best == 1 < self.n_independent:
             facts["NOT confirmed"] = "a higher maximum may exist; try more restarts"
         return facts
@@ -105,7 +107,7 @@ class Fit:
             **self._describe_search(),
         }
         errors = self._errors if standard_errors else None
-        return report.summary(facts, self.model, self._tally, errors)
+        return report.summary(facts, self.model, self._totals, errors)
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"

@@ -11,12 +11,12 @@ from hmrnn_core.data.steps import Step
 from hmrnn_core.data.values import Labels, check_count
 from hmrnn_core.fitting import options
 from hmrnn_core.fitting.objective import lumping, misreadings
-from hmrnn_core.fitting.objective.communicator import Team
-from hmrnn_core.fitting.objective.data_summary import Census
+from hmrnn_core.fitting.objective.communicator import Communicator
+from hmrnn_core.fitting.objective.data_summary import DataSummary
 from hmrnn_core.fitting.objective.preparation import read_states, with_known_states
 from hmrnn_core.fitting.objective.problem import Problem
 from hmrnn_core.fitting.objective.space import Space
-from hmrnn_core.fitting.search.multistart import Race, count_vectors
+from hmrnn_core.fitting.search.multistart import MultiStart, count_vectors
 from hmrnn_core.fitting.search.starts import Starts
 from hmrnn_core.kernels.fitting.runs import RULES
 from hmrnn_core.model.hmm import HMM
@@ -30,7 +30,7 @@ MOST_IN_A_WAVE = 2**14  # however small the model, each run has a record and a h
 
 
 class _Share(NamedTuple):
-    """What each member of a team tells the others of its data."""
+    """What each rank tells the others of its data."""
 
     labels: Labels | None
     n_symbols: int
@@ -54,7 +54,7 @@ class Task:
     def __init__(
         self,
         data: Any,
-        team: Team,
+        communicator: Communicator,
         *,
         n_states: Any = None,
         n_symbols: Any = None,
@@ -73,7 +73,7 @@ class Task:
         device: Any = "cpu",
     ) -> None:
         plain_list = not isinstance(data, Sequences)
-        with team.together():
+        with communicator.together():
             k, n_symbols = options.read_sizes(n_states, n_symbols, start)
             self.restarts = options.read_restarts(restarts)
             self._max_iter = min(check_count(max_iter, "max_iter", 0), 2**62)
@@ -90,14 +90,14 @@ class Task:
             has_masks=bool(data._sets),
             has_lengths=lengths is not None,
         )
-        shares: list[_Share] = team.gather(own)
+        shares: list[_Share] = communicator.all_gather(own)
         labels = [share.labels for share in shares]
         sizes = [share.n_symbols for share in shares]
         self.step = options.unite_steps([share.step for share in shares])
         self.knows_states = any(share.has_known_states for share in shares)
         # Only the numbers that occur say what the symbols are.
         numbered = n_symbols is None and not any(each.labels or each.has_masks for each in shares)
-        with team.together():
+        with communicator.together():
             if numbered:
                 misreadings.refuse_stray_code(data)
             self.labels = start.labels if start else options.unite_labels(labels, sizes, n_symbols)
@@ -111,35 +111,37 @@ class Task:
             self.space = Space(k, n_symbols, start and start._arrays, *limits)
             states = None if known_states is None else read_states(known_states, data, k)
             swept = with_known_states(data, states, k, n_symbols)
-            self.whole = self.problem = Problem(self.space, swept, device, team)
+            self.whole = self.problem = Problem(self.space, swept, device, communicator)
         self.lumping = None
-        if team.size == 1 and _are_unseen_symbols_alike(zeros, pseudocounts, numbered):
+        if communicator.size == 1 and _are_unseen_symbols_alike(zeros, pseudocounts, numbered):
             self.lumping = lumping.find(data, k, n_symbols, start)
         if self.lumping:
             data = self.lumping.data
             n_symbols = data.n_symbols
             self.space = Space(k, n_symbols, self.lumping.start, *limits)
             swept = with_known_states(data, states, k, n_symbols)
-            self.problem = Problem(self.space, swept, device, team)
-        team.agree(self._settings() | {"a tolerance": [x is None for x in given.values()]})
-        self.census = Census(data, n_symbols, team)
+            self.problem = Problem(self.space, swept, device, communicator)
+        communicator.require_equal(
+            self._settings() | {"a tolerance": [x is None for x in given.values()]}
+        )
+        self.data_summary = DataSummary(data, n_symbols, communicator)
         if numbered:
             self._rule_out_gaps()
         informed = start is not None or self.knows_states
-        if not (self.census.n_observations or (informed and self.census.n_steps)):
+        if not (self.data_summary.n_observations or (informed and self.data_summary.n_steps)):
             raise ValueError(
                 "there is nothing to fit: every sequence is empty, missing or of weight 0"
             )
         as_meant = start is not None or any(share.has_lengths for share in shares)
-        if self.census.longest == 1 and self.space.estimates_transitions() and not as_meant:
+        if self.data_summary.longest == 1 and self.space.estimates_transitions() and not as_meant:
             column = plain_list and len(data) > 1 and data.lengths.all()
             raise ValueError(misreadings.explain_lack_of_transitions(len(data) if column else None))
         if tol is None and relative_tol is None and parameter_tol is None:
-            self._tols[0] = DEFAULT_TOL * self.census.unit
-        self.starts = Starts(self.space, self.census, rng)
+            self._tols[0] = DEFAULT_TOL * self.data_summary.unit
+        self.starts = Starts(self.space, self.data_summary, rng)
 
     def _rule_out_gaps(self) -> None:
-        unseen = self.census.symbols == 0
+        unseen = self.data_summary.symbols == 0
         if unseen.any():
             self.space.rule_out(unseen)
             if self.lumping:
@@ -151,7 +153,7 @@ class Task:
         return np.append(self.lumping.used, 0) if self.lumping else np.arange(self.space.n_symbols)
 
     def _settings(self) -> dict[str, Any]:
-        """What the members of a team must have in common."""
+        """What all ranks must have in common."""
         space = self.space
         return {
             "n_states or n_symbols": (space.n_states, space.n_symbols),
@@ -162,20 +164,20 @@ class Task:
             "max_iter or a tolerance": (self._max_iter, *self._tols),
         }
 
-    def race(self, method: str) -> Race:
+    def multistart(self, method: str) -> MultiStart:
         if method not in PLAIN_UPDATES:
             raise ValueError(f"method is {method!r}; use one of {tuple(PLAIN_UPDATES)}")
         space = self.space
         sizes = space.n_states, space.n_symbols, PLAIN_UPDATES[method], self._max_iter
         rules = np.array([(*sizes, *self._tols, space.prior.any())], RULES)
-        return Race(self.problem, method, rules, self.census.unit)
+        return MultiStart(self.problem, method, rules, self.data_summary.unit)
 
     def warm_up(self, method: str, starts: Array, n_vectors: int) -> None:
-        """Compile and plan what a race from `starts` will use, as they thin out to one."""
+        """Compile and plan what runs from `starts` will use, as they thin out to one."""
         for some in (starts, starts[:1]):
-            race = self.race(method)
-            race.rules["max_iter"] = 0
-            race.run(some, n_vectors, lambda _: None)
+            multistart = self.multistart(method)
+            multistart.rules["max_iter"] = 0
+            multistart.run(some, n_vectors, lambda _: None)
 
     def room(self, method: str, n_runs: int) -> tuple[int, int]:
         """How many of `n_runs` fit in one wave, and how many vectors each of them then keeps."""

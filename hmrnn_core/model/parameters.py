@@ -53,17 +53,17 @@ def read_model(
         raise ValueError(f"dtype is {np.dtype(dtype)}; use float64 or float32")
     given = {"initial": initial, "transition": transition, "emission": emission}
     arrays = {name: as_numbers(value, name) for name, value in given.items()}
-    start, moves, symbols = (array.shape for array in arrays.values())
-    if len(start) != 1 or not start[0]:
-        raise ValueError(f"initial has shape {start}; give a probability for each state")
-    k = start[0]
-    if moves != (k, k):
+    initial_shape, transition_shape, emission_shape = (array.shape for array in arrays.values())
+    if len(initial_shape) != 1 or not initial_shape[0]:
+        raise ValueError(f"initial has shape {initial_shape}; give a probability for each state")
+    k = initial_shape[0]
+    if transition_shape != (k, k):
         raise ValueError(
-            f"transition has shape {moves}; initial has {k} states, so give ({k}, {k})"
+            f"transition has shape {transition_shape}; initial has {k} states, so give ({k}, {k})"
         )
-    if len(symbols) != 2 or symbols[0] != k or not symbols[1]:
+    if len(emission_shape) != 2 or emission_shape[0] != k or not emission_shape[1]:
         raise ValueError(
-            f"emission has shape {symbols}; initial has {k} states, so give ({k}, n_symbols)"
+            f"emission has shape {emission_shape}; initial has {k} states, so give ({k}, n_symbols)"
         )
     return tuple(
         _read_rows(array, name, np.dtype(dtype), normalize) for name, array in arrays.items()

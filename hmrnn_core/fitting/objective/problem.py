@@ -7,7 +7,7 @@ import numpy as np
 from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.sequences import Sequences
-from hmrnn_core.fitting.objective.communicator import Team
+from hmrnn_core.fitting.objective.communicator import Communicator
 from hmrnn_core.fitting.objective.preparation import without_repeats
 from hmrnn_core.fitting.objective.space import Space, flatten
 from hmrnn_core.inference.calls import Engine, infer
@@ -30,8 +30,10 @@ class Problem:
     All is float64, whatever the start is: float32's rounding would pass for convergence.
     """
 
-    def __init__(self, space: Space, given: Sequences, device: Any, team: Team) -> None:
-        self.space, self.team, self.engine = space, team, engine_on(device)
+    def __init__(
+        self, space: Space, given: Sequences, device: Any, communicator: Communicator
+    ) -> None:
+        self.space, self.communicator, self.engine = space, communicator, engine_on(device)
         self.given, self.data = given, without_repeats(given)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -49,12 +51,14 @@ class Problem:
 
     def evaluate(self, model: Array) -> tuple[float, Array]:
         """The weighted log-likelihood, and the counts."""
-        self.team.summon("evaluate", model)
-        summed = self.team.add_up_results(lambda: self._evaluate_own(model), 1 + model.size)
+        self.communicator.broadcast("evaluate", model)
+        summed = self.communicator.all_reduce_results(
+            lambda: self._evaluate_own(model), 1 + model.size
+        )
         return float(summed[0]), summed[1:]
 
     def refuse(self, model: Array) -> None:
         """Raise the error that says where the data is impossible under `model`."""
-        self.team.summon("refuse", model)
-        with self.team.together():
+        self.communicator.broadcast("refuse", model)
+        with self.communicator.together():
             self._infer(model, self.given, True)

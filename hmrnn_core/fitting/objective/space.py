@@ -64,8 +64,9 @@ class Space:
     def parts(self, flat: Array) -> tuple[Array, Array, Array]:
         """Views of the three parts, along the last axis."""
         k, lead = self.n_states, flat.shape[:-1]
-        moves, symbols = flat[..., k : k + k * k], flat[..., k + k * k :]
-        return flat[..., :k], moves.reshape(*lead, k, k), symbols.reshape(*lead, k, self.n_symbols)
+        transition = flat[..., k : k + k * k].reshape(*lead, k, k)
+        emission = flat[..., k + k * k :].reshape(*lead, k, self.n_symbols)
+        return flat[..., :k], transition, emission
 
     def named(self, flat: Array) -> dict[str, Array]:
         return dict(zip(PARTS, self.parts(flat), strict=True))

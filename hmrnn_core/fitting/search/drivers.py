@@ -82,7 +82,7 @@ class Driver:
         self._loops: dict[bool, _Loop | None] = {}
         self._compiled = (
             problem.engine is engine.run
-            and problem.team.size == 1
+            and problem.communicator.size == 1
             and strategy.FIRST_TRY == "scaled"
             and data._batch.n_steps > 0
             and self._work < SLICE_WORK

@@ -1,4 +1,4 @@
-"""Climb from several starts side by side, and drop those that cannot catch up."""
+"""Optimise from several starts side by side, and drop those that cannot catch up."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,10 +22,10 @@ from hmrnn_core.results import Array
 SAME_VALUE = 0.01  # runs that end this close have reached the same maximum
 # A run is hopeless if so many more passes at its present pace would leave it behind the leader.
 HORIZON = {"baum-welch": 1000, "gradient": 100, "auto": 100}
-# Offspring begin near a maximum and most fail, so they are judged sooner: every few passes, by
-# their pace since the last time, and over this share of the horizon.
-OFFSPRING_ROUND = 3
-OFFSPRING_HORIZON = 0.25
+# Perturbed starts begin near a maximum and most fail, so they are judged sooner: every few passes,
+# by their pace since the last time, and over this share of the horizon.
+PERTURBED_ROUND = 3
+PERTURBED_HORIZON = 0.25
 PAIRS_KEPT = (3, 16)  # the least and the most
 
 
@@ -38,12 +38,12 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-class Member(NamedTuple):
-    """Where a run ended, and the independent start that it is, or was bred from."""
+class RunEnd(NamedTuple):
+    """Where a run ended, and the independent start that it is, or derives from."""
 
     objective: float
     model: Array
-    founder: int  # that start's place among the runs
+    origin: int  # that start's place among the runs
 
 
 def count_vectors(method: str, size: int, room: int) -> int:
@@ -53,18 +53,18 @@ def count_vectors(method: str, size: int, room: int) -> int:
     return PAIRS + 2 * max(min((room - PAIRS) // 2, size, PAIRS_KEPT[1]), PAIRS_KEPT[0])
 
 
-class Race:
+class MultiStart:
     """Runs in waves. What they have found can be read at any time, also after an interruption."""
 
     def __init__(self, problem: Problem, method: str, rules: Array, unit: float) -> None:
         self.problem, self.method, self.rules = problem, method, rules
         self.first_round, self.drops = 12, True  # in passes; each later round adds half as many
-        self.margin = SAME_VALUE * unit  # see `Census.unit`
+        self.margin = SAME_VALUE * unit  # see `DataSummary.unit`
         self._driver = Driver(problem)
         self._state: State | None = None
         self._earlier: list[Array] = []
         self._earlier_best: Outcome | None = None
-        self._founders = np.zeros(0, np.int64)  # of each run; see `Member`
+        self._origins = np.zeros(0, np.int64)  # of each run; see `RunEnd`
 
     @property
     def runs(self) -> Array:
@@ -89,25 +89,25 @@ class Race:
         model, history = self._state.vectors[r, POINT], self._state.history[r, : n_updates + 1]
         return Outcome(objective, model.copy(), history.copy(), runs["status"][r] == CONVERGED)
 
-    def best_of_wave(self, n: int) -> list[Member]:
+    def best_of_wave(self, n: int) -> list[RunEnd]:
         """The best `n` runs of the last wave, from the best down."""
         assert self._state is not None
         objective = self._state.runs["objective"]
-        founders = self._founders[-objective.size :]
+        origins = self._origins[-objective.size :]
         return [
-            Member(float(objective[r]), self._state.vectors[r, POINT].copy(), int(founders[r]))
+            RunEnd(float(objective[r]), self._state.vectors[r, POINT].copy(), int(origins[r]))
             for r in np.argsort(-objective, kind="stable")[:n]
         ]
 
     def count_best(self) -> int:
-        """Independent starts that reached the best value, themselves or by their offspring."""
+        """Independent starts that reached the best value, themselves or once perturbed."""
         objective = self.runs["objective"]
-        founders = self._founders[: objective.size]
-        return np.unique(founders[objective >= objective.max() - self.margin]).size
+        origins = self._origins[: objective.size]
+        return np.unique(origins[objective >= objective.max() - self.margin]).size
 
     def count_independent(self) -> int:
-        """Starts that were not bred from another."""
-        return np.unique(self._founders[: self.runs.size]).size
+        """Starts that are not perturbations of another."""
+        return np.unique(self._origins[: self.runs.size]).size
 
     def count_passes(self) -> int:
         return int(self.runs["passes"].sum())
@@ -122,34 +122,34 @@ class Race:
         self,
         starts: Array,
         n_vectors: int,
-        watch: Callable[["Race"], None],
-        parent: Member | None = None,
+        watch: Callable[["MultiStart"], None],
+        base: RunEnd | None = None,
     ) -> None:
         """Bring a wave of runs to its end. `watch` is called after each slice of time.
 
-        The starts are independent, unless they were bred from a `parent`.
+        The starts are independent, unless they are perturbations of a `base`.
         """
-        places = self._founders.size + np.arange(len(starts))
-        founders = np.full_like(places, parent.founder) if parent else places
-        self._founders = np.concatenate([self._founders, founders])
+        places = self._origins.size + np.arange(len(starts))
+        origins = np.full_like(places, base.origin) if base else places
+        self._origins = np.concatenate([self._origins, origins])
         runs = self._enter(starts, n_vectors).runs
-        until = OFFSPRING_ROUND if parent else self.first_round
+        until = PERTURBED_ROUND if base else self.first_round
         while (n_running := np.count_nonzero(runs["status"] == RUNNING)) > 0:
-            if n_running == 1 and self.drops and not parent:  # no lane waits for it
+            if n_running == 1 and self.drops and not base:  # no lane waits for it
                 until += 128
             before = runs.copy()
             self._advance(until, watch)
             if runs["status"][0] == IMPOSSIBLE:
                 self.problem.refuse(starts[0])
-            if parent:
-                self._drop_offspring(runs, before, parent)
-                until += max(OFFSPRING_ROUND, until // 4)
+            if base:
+                self._drop_perturbed(runs, before, base)
+                until += max(PERTURBED_ROUND, until // 4)
             else:
                 if self.drops and len(starts) > 1:
                     self._drop_stragglers(runs)
                 until += (until + 1) // 2
 
-    def _advance(self, until: int, watch: Callable[["Race"], None]) -> None:
+    def _advance(self, until: int, watch: Callable[["MultiStart"], None]) -> None:
         """Bring the wave's runs to `until` passes, or to their ends."""
         assert self._state is not None
         runs = self._state.runs
@@ -168,12 +168,12 @@ class Race:
         hopeless = hope < max(runs["objective"].max(), earlier)
         runs["status"][(runs["status"] == RUNNING) & hopeless] = DROPPED
 
-    def _drop_offspring(self, runs: Array, before: Array, parent: Member) -> None:
-        """Drop the offspring that will not beat their family's best: to equal it shows nothing."""
-        best = max(runs["objective"].max(), parent.objective)
+    def _drop_perturbed(self, runs: Array, before: Array, base: RunEnd) -> None:
+        """Drop the perturbed runs that will not beat their base: to equal it shows nothing."""
+        best = max(runs["objective"].max(), base.objective)
         behind = (runs["objective"] < best) & (before["objective"] > -np.inf)
         judged = np.flatnonzero((runs["status"] == RUNNING) & behind)
         now, then = runs[judged], before[judged]
         pace = (now["objective"] - then["objective"]) / (now["passes"] - then["passes"])
-        hope = now["objective"] + OFFSPRING_HORIZON * HORIZON[self.method] * pace
+        hope = now["objective"] + PERTURBED_HORIZON * HORIZON[self.method] * pace
         runs["status"][judged[hope < best + self.margin]] = DROPPED

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.fitting.search.multistart import MultiStart
 from hmrnn_core.kernels.fitting.runs import STALLED
 
 DELAY_SECONDS = 1.0
@@ -24,7 +24,7 @@ def _open_bar(n_starts: int) -> Any:
 
 
 class Progress:
-    """Call it with the race. Unless `wanted` says, it shows only if stderr is a terminal."""
+    """Call it with a `MultiStart`. Unless `wanted` says, it shows only if stderr is a terminal."""
 
     def __init__(self, wanted: bool | None, n_starts: int) -> None:
         self._wanted, self._n_starts = None if wanted is None else bool(wanted), n_starts
@@ -38,7 +38,7 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def __call__(self, race: Race) -> None:
+    def __call__(self, multistart: MultiStart) -> None:
         if self._wanted is False or time.monotonic() < self._due:
             return
         if self._bar is None:
@@ -46,7 +46,7 @@ class Progress:
             if not self._wanted:
                 return
             self._bar = _open_bar(self._n_starts)
-        runs = race.runs
+        runs = multistart.runs
         done = np.sum(runs["status"] > STALLED) if self._n_starts > 1 else runs["passes"].sum()
         if self._n_starts > 1:
             self._bar.total = max(self._n_starts, runs.size)

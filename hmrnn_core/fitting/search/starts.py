@@ -6,10 +6,10 @@ import numpy as np
 
 from hmrnn_core.data.batch import check_fits
 from hmrnn_core.data.values import check_count
-from hmrnn_core.fitting.objective.data_summary import Census
+from hmrnn_core.fitting.objective.data_summary import DataSummary
 from hmrnn_core.fitting.objective.space import Space
-from hmrnn_core.fitting.search.perturbation import Breeder
-from hmrnn_core.fitting.search.zero_pattern import Pattern
+from hmrnn_core.fitting.search.perturbation import Perturber
+from hmrnn_core.fitting.search.zero_pattern import ZeroPattern
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
@@ -55,32 +55,34 @@ def warn_of_twins(initial: Array, transition: Array, emission: Array, stacklevel
 class Starts:
     """Draws models of a space, with every entry that is not a structural zero well above 0."""
 
-    def __init__(self, space: Space, census: Census, rng: np.random.Generator) -> None:
+    def __init__(self, space: Space, data_summary: DataSummary, rng: np.random.Generator) -> None:
         self._space = space
-        self._census = census
+        self._data_summary = data_summary
         self._rng = rng
-        self._shares = census.shares
-        self._breeder: Breeder | None = None
+        self._shares = data_summary.shares
+        self._perturber: Perturber | None = None
 
     @lazy_property
-    def pattern(self) -> Pattern:
-        return Pattern(self._space)
+    def pattern(self) -> ZeroPattern:
+        return ZeroPattern(self._space)
 
     def _noise(self, *shape: int) -> Array:
         return self._rng.standard_exponential(shape) + 0.02
 
     def _dwells(self, n: int) -> Array:
         """Mean stays, spread evenly in their logs from 2 steps to what the data could show."""
-        census = self._census
-        longest = max(4, min(census.longest, census.n_steps / (4 * self._space.n_states)))
+        data_summary = self._data_summary
+        longest = max(
+            4, min(data_summary.longest, data_summary.n_steps / (4 * self._space.n_states))
+        )
         places = (self._rng.random() + GOLDEN_RATIO * np.arange(n)) % 1
         return 2 * (longest / 2) ** places
 
     def _windows(self, dwells: Array, n_each: int) -> Array:
         """For each stay, the symbols' shares in `n_each` stretches of the data that are as long."""
         widths = np.minimum(dwells, WIDEST_WINDOW).astype(np.int64).repeat(n_each)
-        centres = self._rng.integers(self._census.n_steps, size=widths.size)
-        counts = self._census.count_windows(centres, widths).reshape(dwells.size, n_each, -1)
+        centres = self._rng.integers(self._data_summary.n_steps, size=widths.size)
+        counts = self._data_summary.count_windows(centres, widths).reshape(dwells.size, n_each, -1)
         blur = self._shares * self._rng.uniform(0.125, 0.375, counts.shape)
         counts += blur * (counts.sum(-1, keepdims=True) + 1)
         shares: Array = counts / counts.sum(-1, keepdims=True)
@@ -118,8 +120,10 @@ class Starts:
         emission[drawn] = self._from_data(dwells[drawn])
         return self._space.confine(models)
 
-    def offspring(self, parent: Array, n: int) -> Array:
-        """`n` variations on `parent`. Calls in a row for the same parent favour untried leaps."""
-        if self._breeder is None or self._breeder.parent is not parent:
-            self._breeder = Breeder(parent, self._space, self.pattern, self._census, self._rng)
-        return self._breeder.offspring(n)
+    def perturbed(self, base: Array, n: int) -> Array:
+        """`n` variations on `base`. Calls in a row for the same base favour untried ones."""
+        if self._perturber is None or self._perturber.base is not base:
+            self._perturber = Perturber(
+                base, self._space, self.pattern, self._data_summary, self._rng
+            )
+        return self._perturber.perturbed(n)

@@ -49,30 +49,30 @@ class _Loss:
 
     def __init__(self, zeros: Parts, counts: Parts) -> None:
         self._forbidden = zeros[1]
-        self._moves = counts[1]
+        self._transition = counts[1]
         # By place and state: what the initial distribution and the emissions lose.
         self._alone = np.outer(zeros[0], counts[0]) + zeros[2] @ counts[2].T
 
     def _under(self, orders: Array) -> tuple[Array, Array]:
-        """`_alone` and `_moves` with the states in each of `orders`."""
-        moves = self._moves[orders[:, :, None], orders[:, None, :]]
-        return self._alone.T[orders].mT, moves
+        """`_alone` and `_transition` with the states in each of `orders`."""
+        transition = self._transition[orders[:, :, None], orders[:, None, :]]
+        return self._alone.T[orders].mT, transition
 
     def total(self, orders: Array) -> Array:
-        alone, moves = self._under(orders)
-        loss: Array = np.trace(alone, axis1=1, axis2=2) + (self._forbidden * moves).sum((1, 2))
+        alone, transition = self._under(orders)
+        loss: Array = np.trace(alone, axis1=1, axis2=2) + (self._forbidden * transition).sum((1, 2))
         return loss
 
     def change_by_swap(self, orders: Array) -> Array:
         """For each order and pair of places, what swapping their states adds to the `total`."""
-        alone, moves = self._under(orders)
-        by_place = alone + self._forbidden.T @ moves + self._forbidden @ moves.mT
+        alone, transition = self._under(orders)
+        by_place = alone + self._forbidden.T @ transition + self._forbidden @ transition.mT
         # That has the moves within the pair wrong, which the second term puts right.
-        change: Array = _swapped(by_place) + _swapped(self._forbidden) * _swapped(moves)
+        change: Array = _swapped(by_place) + _swapped(self._forbidden) * _swapped(transition)
         return change
 
 
-class Pattern:
+class ZeroPattern:
     """The structural zeros of a space."""
 
     def __init__(self, space: Space) -> None:

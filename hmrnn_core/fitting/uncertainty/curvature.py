@@ -64,4 +64,4 @@ class Curvature:
         parts = [rise - c * d for rise, c, d in zip(rises, self._counts, of_logs, strict=True)]
         if self._sets:
             parts[2] = self._sets.fold(parts[2], self._parts[2])
-        return self._problem.team.add_up(flatten(parts))
+        return self._problem.communicator.all_reduce(flatten(parts))

@@ -1,4 +1,4 @@
-"""A fit's confidence intervals, whether it is one process's or a team's."""
+"""A fit's confidence intervals, whether it is one process's or a group's."""
 
 import warnings
 from typing import Any
@@ -46,7 +46,7 @@ def _find_lumped(
     space = Space(whole.n_states, lumps.used.size + 1, None, None, [], None)
     space.free[:] = lump(whole.free, np.maximum)
     space.prior[:] = lump(whole.prior, np.add)
-    lumped = Problem(space, lumps.data, "cpu", problem.team)
+    lumped = Problem(space, lumps.data, "cpu", problem.communicator)
     lumped.engine = problem.engine
     few = Estimates(
         lump(estimates.values, np.add),
@@ -68,7 +68,7 @@ def _find_lumped(
 
 
 def _count_steps(problem: Problem) -> int:
-    return sum(problem.team.gather(int(problem.data.lengths.sum())))
+    return sum(problem.communicator.all_gather(int(problem.data.lengths.sum())))
 
 
 class IntervalFinder:
@@ -88,21 +88,21 @@ class IntervalFinder:
         return {**vars(self), "problem": None}
 
     def _refit(self, problem: Problem, allowed: Array, level: float) -> Limits:
-        """A team's first member alone decides: the others' numbers may differ in the last bits."""
-        space, team = problem.space, problem.team
-        if team.size == 1:
+        """Rank 0 alone decides: the others' numbers may differ in the last bits."""
+        space, communicator = problem.space, problem.communicator
+        if communicator.size == 1:
             lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
             # A pseudo-count tells one unseen symbol from another.
             if lumps and not np.delete(space.parts(space.prior)[2], lumps.used, axis=1).any():
                 return _find_lumped(problem, lumps, self._estimates, allowed, level, self._unit)
         n_steps = _count_steps(problem)
         found = None
-        if team.rank == 0:
-            with team.leading(space.size):
+        if communicator.rank == 0:
+            with communicator.leading(space.size):
                 found = best_limits(problem, self._estimates, allowed, level, self._unit, n_steps)
         else:
-            team.follow(space.size, problem.evaluate)
-        shared: Limits = team.from_leader(found)
+            communicator.follow(space.size, problem.evaluate)
+        shared: Limits = communicator.from_leader(found)
         return shared
 
     def _limits(self, level: float, parts: frozenset[str]) -> Limits:
@@ -117,7 +117,7 @@ class IntervalFinder:
             allowed = self._estimates.meaningful.copy()
             for part, mask in self._space.named(allowed).items():
                 mask &= part in parts
-            self.problem.team.agree({"level": level, "profile": sorted(parts)})
+            self.problem.communicator.require_equal({"level": level, "profile": sorted(parts)})
             self._kept[level, parts] = self._refit(self.problem, allowed, level)
         return self._kept[level, parts]
 

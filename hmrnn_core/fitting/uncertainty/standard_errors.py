@@ -68,7 +68,7 @@ def _list(space: Space, chosen: Array) -> str:
 
 def _information(problem: Problem, p: Array, inside: Array, units: Array) -> Array:
     """Minus the Hessian of the objective, for the entries `inside`, each measured in its unit."""
-    with problem.team.together():
+    with problem.communicator.together():
         curvature, rows = Curvature(problem, p), []
     for entry, unit in zip(np.flatnonzero(inside), units, strict=True):
         change = np.zeros(p.size)
@@ -114,7 +114,7 @@ def _find_stride(problem: Problem) -> int:
     seen = np.flatnonzero(steps_of(problem.data))
     owners = np.searchsorted(problem.data._batch.offsets, seen, side="right")
     own = np.gcd.reduce(np.diff(seen)[np.diff(owners) == 0])
-    return int(np.gcd.reduce(problem.team.gather(own)))
+    return int(np.gcd.reduce(problem.communicator.all_gather(own)))
 
 
 def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) -> StandardErrors:

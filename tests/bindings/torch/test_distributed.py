@@ -85,7 +85,7 @@ def test_default_fit_from_many_starts_takes_the_seed_of_rank_0(ranks, cut):
     assert fit.restarts.size >= 8
 
 
-def test_starts_bred_from_the_best_so_far(ranks):
+def test_starts_perturbed_from_the_best_so_far(ranks):
     check_fit(ranks, UNEVEN, DATA, run=fit_shard, n_states=3, restarts=32, max_iter=8, seed=0)
 
 

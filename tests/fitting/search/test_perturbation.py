@@ -1,4 +1,4 @@
-"""What a search makes of structural zeros, and the starts that it breeds within them."""
+"""What a search makes of structural zeros, and the starts that it perturbs within them."""
 
 from itertools import permutations
 
@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from hmrnn_core.fitting.objective.communicator import ALONE
+from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
 from hmrnn_core.fitting.objective.space import Space
-from hmrnn_core.fitting.search.zero_pattern import Pattern
+from hmrnn_core.fitting.search.zero_pattern import ZeroPattern
 from hmrnn_core.fitting.task import Task
 from tests.support import fits
 
@@ -16,7 +16,7 @@ from tests.support import fits
 def pattern_of(allowed):
     """`allowed` has a word for each state, with 1 at the states that it may move to."""
     forbidden = np.array([[digit == "0" for digit in row] for row in allowed.split()])
-    return Pattern(Space(len(forbidden), 3, None, {"transition": forbidden}, [], None))
+    return ZeroPattern(Space(len(forbidden), 3, None, {"transition": forbidden}, [], None))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_no_swap_betters_the_order_found_and_few_orders_do(seed):
         mask[..., 0] = False
     space = Space(5, 3, None, zeros, [], None)
     counts = rng.exponential(size=space.size)
-    found = Pattern(space).best_order(space.parts(counts), np.arange(5)[None], rng)
+    found = ZeroPattern(space).best_order(space.parts(counts), np.arange(5)[None], rng)
     orders = np.array(list(permutations(range(5))))
     losses = np.array([space.reorder(counts, order) @ space.zeros for order in orders])
     better = losses < space.reorder(counts, found) @ space.zeros - 1e-9
@@ -59,24 +59,24 @@ def test_no_swap_betters_the_order_found_and_few_orders_do(seed):
 @pytest.mark.parametrize("density", [0, 0.3, 0.9])
 @pytest.mark.parametrize("n_states", [2, 3, 6, 20])
 @pytest.mark.parametrize("settled", [False, True])
-def test_offspring_are_models_with_the_zeros_and_no_others(settled, n_states, density):
+def test_perturbed_starts_are_models_with_the_zeros_and_no_others(settled, n_states, density):
     rng = np.random.default_rng(n_states)
     shapes = {"initial": (n_states,), "transition": (n_states, n_states), "emission": (n_states, 3)}
     draws = {part: rng.random(shape) for part, shape in shapes.items()}
     zeros = {part: (x < density) & (x < x.max(-1, keepdims=True)) for part, x in draws.items()}
-    task = Task(fits.sample()[0], ALONE, n_states=n_states, zeros=zeros, seed=0)
+    task = Task(fits.sample()[0], SINGLE_PROCESS, n_states=n_states, zeros=zeros, seed=0)
     space = task.space
-    (parent,) = task.starts.fresh(1)
+    (base,) = task.starts.fresh(1)
     if settled:  # on a corner, with states that are never reached
-        corner = [part == part.max(-1, keepdims=True) for part in space.parts(parent)]
-        parent = space.confine(1.0 * fits.flat(corner))
-    offspring = task.starts.offspring(parent, 64)
-    assert ((offspring > 0) == ~space.zeros).all()
-    np.testing.assert_allclose(space.row_sums(offspring), 1)
+        corner = [part == part.max(-1, keepdims=True) for part in space.parts(base)]
+        base = space.confine(1.0 * fits.flat(corner))
+    perturbed = task.starts.perturbed(base, 64)
+    assert ((perturbed > 0) == ~space.zeros).all()
+    np.testing.assert_allclose(space.row_sums(perturbed), 1)
 
 
-def test_offspring_keep_frozen_parts():
+def test_perturbed_starts_keep_frozen_parts():
     start = hmrnn.HMM([1, 0], [[0.9, 0.1], [0, 1]], fits.TRUTH.emission)
-    task = Task(fits.sample()[0], ALONE, start=start, frozen="emission", seed=0)
-    offspring = task.starts.offspring(task.space.first, 32)
-    assert (task.space.parts(offspring)[2] == start.emission).all()
+    task = Task(fits.sample()[0], SINGLE_PROCESS, start=start, frozen="emission", seed=0)
+    perturbed = task.starts.perturbed(task.space.first, 32)
+    assert (task.space.parts(perturbed)[2] == start.emission).all()

@@ -6,7 +6,7 @@ import pytest
 import hmrnn_core as hmrnn
 from bench.fitting import data as targets
 from hmrnn_core.fitting.search import policy
-from hmrnn_core.fitting.search.multistart import Race
+from hmrnn_core.fitting.search.multistart import MultiStart
 from tests.support import contract, fits
 
 PANEL = hmrnn.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], [[0.8, 0.15, 0.05], [0.1, 0.2, 0.7]])
@@ -73,35 +73,35 @@ def test_offspring_that_return_to_the_best_value_do_not_confirm_it():
     assert "NOT confirmed" not in text
 
 
-def test_a_value_that_only_one_family_reached_is_not_confirmed():
+def test_a_value_that_only_one_lineage_reached_is_not_confirmed():
     fit = hmrnn.fit(fits.sample()[0], n_states=2, restarts=40, max_iter=0, seed=0)
     assert fit.n_best == 1
     assert "NOT confirmed" in fit.summary(standard_errors=False)
 
 
 @pytest.fixture
-def founders(monkeypatch):
+def origins(monkeypatch):
     """For each run that is made, the independent start that it comes from."""
     found = []
-    run = Race.run
+    run = MultiStart.run
 
-    def recorded(race, starts, n_vectors, watch, parent=None):
+    def recorded(multistart, starts, n_vectors, watch, base=None):
         own = range(len(found), len(found) + len(starts))
-        found.extend([parent.founder] * len(starts) if parent else own)
-        run(race, starts, n_vectors, watch, parent)
+        found.extend([base.origin] * len(starts) if base else own)
+        run(multistart, starts, n_vectors, watch, base)
 
-    monkeypatch.setattr(Race, "run", recorded)
+    monkeypatch.setattr(MultiStart, "run", recorded)
     return found
 
 
-def test_a_default_search_goes_on_until_four_families_agree(founders):
+def test_a_default_search_goes_on_until_four_lineages_agree(origins):
     symbols, _ = simulate(PATTERNS["band"], 80, 30)
-    founders.clear()
+    origins.clear()
     fit = hmrnn.fit(symbols, n_states=7, zeros={"transition": ~PATTERNS["band"]}, seed=0)
     reached = np.flatnonzero(fit.restarts >= fit.log_likelihood - 0.01)
-    assert fit.n_best == len({founders[run] for run in reached}) == 4
-    assert fit.n_independent == len(set(founders))
-    assert sum(founders[run] == run for run in reached) < 4  # so it had to go on
+    assert fit.n_best == len({origins[run] for run in reached}) == 4
+    assert fit.n_independent == len(set(origins))
+    assert sum(origins[run] == run for run in reached) < 4  # so it had to go on
 
 
 def test_a_search_that_finds_no_agreement_ends(monkeypatch):
