@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.contents import pack
+from hmrnn_core.data.forms import Lengths
+from hmrnn_core.data.observations import read_rows
+from hmrnn_core.data.sequences import Data, Sequences, check_symbols
 from hmrnn_core.inference.calls import ImpossibleSequenceError
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
@@ -115,23 +118,24 @@ def _pick(data: Sequences, sequence: int) -> tuple[int, Sequences]:
     if n is None or not -len(data) <= n < len(data):
         raise IndexError(f"sequence is {sequence!r}; give the place of one of the {len(data)}")
     n %= len(data)
-    first, stop = data._batch.offsets[n : n + 2]
+    first, stop = data.batch.offsets[n : n + 2]
     if first == stop:
         raise ValueError(f"sequence {n} has no steps to plot")
-    one = Sequences(data._codes.flat[first:stop] - 1)
-    if data._sets:
-        one._sets, one._n_symbols = data._sets, data._n_symbols
-    one._labels = data._labels
-    return n, one
+    one = pack(read_rows(data.codes.flat[first:stop] - 1, None), labels=data.labels)
+    if data.sets:
+        one = one._replace(sets=data.sets, n_symbols=data.n_symbols)
+    return n, Sequences(one)
 
 
-def states(model: HMM, data: Any, sequence: int = 0, *, lengths: Any = None, ax: Any = None) -> Any:
+def states(
+    model: HMM, data: Data, sequence: int = 0, *, lengths: Lengths = None, ax: Any = None
+) -> Any:
     """One sequence's smoothed states as shades, under its best path.
 
     Beyond `MOST_COLUMNS` steps, a column has the mean of some steps, and their commonest state.
     """
-    data = model._read(data, lengths)
-    data._check_symbols(model.n_symbols)
+    data = model.alphabet.read(data, lengths)
+    check_symbols(data, model.n_symbols)
     n, one = _pick(data, sequence)
     try:
         smoothed, path = model.smooth(one)[0], model.viterbi(one).path[0]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 PerStep = Any
-new_tuple = tuple.__new__  # makes a named tuple in half the time of its constructor
 
 
 class Counts(NamedTuple):

@@ -14,6 +14,7 @@ from hmrnn_core.bindings.hmmlearn import hooks, repairs
 from hmrnn_core.bindings.hmmlearn.hooked import HookedPart, log_of
 from hmrnn_core.bindings.hmmlearn.inputs import as_table, lengths_of
 from hmrnn_core.bindings.hmmlearn.parts import Part, Stats, cut
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.results import Array
 
 IMPLEMENTATIONS = ("log", "scaling")
@@ -51,7 +52,7 @@ class BatchedHMM(BaseHMM):
 
     _part: ClassVar[type[Part]]
     _row_tests: ClassVar[Mapping[str, repairs.Test]] = {}  # by attribute, beyond the chain's
-    _hooks: ClassVar[Mapping[str, Any]]  # see `hooks.record`
+    original_hooks: ClassVar[Mapping[str, Any]]  # see `hooks.record`
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in MONITORED and self._monitor_follows(name):
@@ -74,11 +75,11 @@ class BatchedHMM(BaseHMM):
         """`X` as the built-in emissions take it."""
         return X
 
-    def _read(self, X: Any, lengths: Any) -> tuple[Array, Array, set[str]]:
+    def _read(self, X: Any, lengths: Lengths) -> tuple[Array, Array, set[str]]:
         """The checked data, and the hooks that are overridden."""
         if self.implementation not in IMPLEMENTATIONS:
             raise ValueError(f"implementation is {self.implementation!r}; use 'log' or 'scaling'")
-        X, hooked = as_table(X), hooks.overridden(self, self._hooks)
+        X, hooked = as_table(X), hooks.overridden(self, self.original_hooks)
         if hooked.isdisjoint(hooks.DENSITY):  # otherwise X is for the subclass to judge
             X = self._read_rows(X)
         return X, lengths_of(X, lengths), hooked
@@ -102,7 +103,7 @@ class BatchedHMM(BaseHMM):
             super()._check_sum_1(name)
 
     def _score(
-        self, X: Any, lengths: Any = None, *, compute_posteriors: bool
+        self, X: Any, lengths: Lengths = None, *, compute_posteriors: bool
     ) -> tuple[float, Array]:
         check_is_fitted(self, "startprob_")
         self._check()
@@ -118,7 +119,7 @@ class BatchedHMM(BaseHMM):
             return _join(part.smooth(self) for part in parts)
         return sum(part.score(self) for part in parts), np.empty((0, self.n_components))
 
-    def decode(self, X: Any, lengths: Any = None, algorithm: str | None = None) -> Any:
+    def decode(self, X: Any, lengths: Lengths = None, algorithm: str | None = None) -> Any:
         check_is_fitted(self, "startprob_")
         algorithm = algorithm or self.algorithm
         X, lengths, hooked = self._read(X, lengths)
@@ -132,7 +133,7 @@ class BatchedHMM(BaseHMM):
         smoothed = (part.smooth(self)[1] for part in self._parts(X, lengths, hooked))
         return _join((rows.max(1).sum(), rows.argmax(1)) for rows in smoothed)
 
-    def fit(self, X: Any, lengths: Any = None) -> Self:
+    def fit(self, X: Any, lengths: Lengths = None) -> Self:
         X, lengths, _ = self._read(X, lengths)  # before `_init` changes anything
         fit = _Fit(self, X, lengths)
         token = _FIT.set(fit)
@@ -144,8 +145,8 @@ class BatchedHMM(BaseHMM):
             self._review_fit(fit.stats)
         return self
 
-    def _do_estep(self, X: Array, lengths: Any) -> Any:
-        fit, hooked = _FIT.get(), hooks.overridden(self, self._hooks)
+    def _do_estep(self, X: Array, lengths: Lengths) -> Any:
+        fit, hooked = _FIT.get(), hooks.overridden(self, self.original_hooks)
         if hooked & hooks.E_STEP:
             return super()._do_estep(X, _without_empty(lengths_of(X, lengths)))
         stats = self._initialize_sufficient_statistics()

@@ -9,6 +9,7 @@ from hmmlearn import hmm
 from hmrnn_core.bindings.hmmlearn import counts, gaussians, hooks, inputs, priors, repairs, symbols
 from hmrnn_core.bindings.hmmlearn.batched import BatchedHMM
 from hmrnn_core.bindings.hmmlearn.parts import Stats
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.results import Array
 
 
@@ -41,7 +42,7 @@ class PoissonHMM(BatchedHMM, hmm.PoissonHMM):
     def _read_rows(self, X: Array) -> Array:
         return inputs.as_whole_numbers(X, "count", inputs.LARGEST_COUNT)
 
-    def _init(self, X: Array, lengths: Any = None) -> None:
+    def _init(self, X: Array, lengths: Lengths = None) -> None:
         given = getattr(self, "lambdas_", None)
         with np.errstate(divide="ignore", invalid="ignore"):
             super()._init(X, lengths)
@@ -98,4 +99,4 @@ class GMMHMM(_NormalHMM, hmm.GMMHMM):
 
 
 for _estimator in (CategoricalHMM, MultinomialHMM, PoissonHMM, GaussianHMM, GMMHMM):
-    _estimator._hooks = hooks.record(_estimator)
+    _estimator.original_hooks = hooks.record(_estimator)

@@ -19,14 +19,15 @@ class GaussianPart(BlockedPart):
         k, d, kind = model.n_components, self.n_features, model.covariance_type
         means = parameter(model, "means_", (k, d), LOWEST)
         shape = {"full": (k, d, d), "tied": (d, d)}.get(kind, (k, d))
-        if kind not in MATRIX_TYPES and np.size(model._covars_) == k:
-            shape = np.shape(model._covars_)  # one variance for all of a state's features
+        if kind not in MATRIX_TYPES and np.size(model._covars_) == k:  # noqa: SLF001
+            # One variance for all of a state's features.
+            shape = np.shape(model._covars_)  # noqa: SLF001
         covariances = parameter(model, "_covars_", shape, LOWEST)
         return map(Normals.of(kind, means, covariances).log_density, self.blocks)
 
     def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
-        for_means = model._needs_sufficient_statistics_for_mean()
-        for_covariances = model._needs_sufficient_statistics_for_covars()
+        for_means = model._needs_sufficient_statistics_for_mean()  # noqa: SLF001
+        for_covariances = model._needs_sufficient_statistics_for_covars()  # noqa: SLF001
         if not (for_means or for_covariances):
             return
         moments = kernels_for(model.covariance_type).moments

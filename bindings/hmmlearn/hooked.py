@@ -50,6 +50,6 @@ class HookedPart(Part):
         for start in range(0, max(len(self.X), len(posteriors)), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             given = self.X[rows], self.density[:1], posteriors[rows]
-            model._accumulate_sufficient_statistics(stats, *given, None, None)
+            model._accumulate_sufficient_statistics(stats, *given, None, None)  # noqa: SLF001
         stats.update(chain)
         return scores, counts

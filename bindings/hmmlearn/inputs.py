@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.values import read_lengths
 from hmrnn_core.kernels.packing import LARGEST_SYMBOL
 from hmrnn_core.model.parameters import first_entry
@@ -24,7 +25,7 @@ def as_table(X: Any) -> Array:
     return np.asarray(check_array(X))
 
 
-def lengths_of(X: Array, lengths: Any) -> Array:
+def lengths_of(X: Array, lengths: Lengths) -> Array:
     """The int64 lengths of the sequences that lie end to end in `X`."""
     if lengths is None:
         return np.array([len(X)])

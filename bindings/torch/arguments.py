@@ -9,8 +9,11 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from hmrnn_core.bindings.torch import modes, symbols
 from hmrnn_core.bindings.torch.devices import DTYPES, engine_for
 from hmrnn_core.bindings.torch.logs import with_sets
-from hmrnn_core.data.sequences import Sequences, as_sequences
+from hmrnn_core.data.forms import Lengths
+from hmrnn_core.data.sequences import Data, Sequences, as_sequences, check_symbols
 from hmrnn_core.data.values import read_lengths
+
+TorchData = Tensor | PackedSequence | Data  # what `observations` may be
 
 _HALVES = (torch.float16, torch.bfloat16)
 
@@ -50,7 +53,7 @@ class Arguments(NamedTuple):
     transition: Tensor
     emitted: Tensor  # log_emission, or log_density if there are no observations
     observations: Tensor | Sequences | None
-    lengths: Any
+    lengths: Lengths
 
     def as_densities(self) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
         """The lengths, the chain's two tensors, and (N, T, K) log-densities."""
@@ -61,9 +64,9 @@ class Arguments(NamedTuple):
             else:
                 lengths = torch.from_numpy(read_lengths(lengths))
         if isinstance(observations, Sequences):
-            batch = observations._batch
+            batch = observations.batch
             density = symbols.look_up(
-                density, symbols.codes_of_batch(batch, observations._codes, density.device)
+                density, symbols.codes_of_batch(batch, observations.codes, density.device)
             )
             if batch.n_steps < density.shape[0] * density.shape[1]:
                 lengths = torch.from_numpy(batch.lengths)
@@ -92,7 +95,7 @@ def _check_shapes(initial: Tensor, transition: Tensor, n: int, width: int) -> No
         )
 
 
-def _unpack(name: str, given: Any, lengths: Any) -> tuple[Any, Any]:
+def _unpack(name: str, given: Any, lengths: Lengths) -> tuple[Any, Any]:
     """A `PackedSequence` as a padded tensor and its lengths; anything else as it is."""
     if not isinstance(given, PackedSequence):
         return given, lengths
@@ -103,7 +106,9 @@ def _unpack(name: str, given: Any, lengths: Any) -> tuple[Any, Any]:
     return pad_packed_sequence(given, batch_first=True)
 
 
-def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tuple[Any, ...]:
+def _read_observations(
+    observations: TorchData, lengths: Lengths, emission: Tensor
+) -> tuple[Any, ...]:
     """The emissions, the observations, their lengths, N and T."""
     if isinstance(observations, Tensor):
         if observations.ndim != 2 or observations.is_complex():
@@ -123,18 +128,18 @@ def _read_observations(observations: Any, lengths: Any, emission: Tensor) -> tup
             )
     if not torch.compiler.is_compiling():
         engine_for(emission.device).keep(data)
-    data._check_symbols(emission.shape[-1])
-    if data._sets is not None and data._sets.n_sets:
-        emission = with_sets(emission, data._sets, data._codes.cache)
-    return emission, data, None, data._batch.size, data._batch.padded_width
+    check_symbols(data, emission.shape[-1])
+    if data.sets is not None and data.sets.n_sets:
+        emission = with_sets(emission, data.sets, data.codes.cache)
+    return emission, data, None, data.batch.size, data.batch.padded_width
 
 
 def read_arguments(
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None,
-    observations: Any,
-    lengths: Any,
+    observations: TorchData,
+    lengths: Lengths,
     log_density: Tensor | None,
 ) -> Arguments:
     modes.refuse_jit_trace()

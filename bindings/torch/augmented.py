@@ -1,6 +1,6 @@
 """The paper's augmented HMRNN: covariates on the initial state, and a head for a second outcome."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +8,11 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from hmrnn_core.bindings.torch import devices, functions
-from hmrnn_core.bindings.torch.arguments import check_alike, check_device
+from hmrnn_core.bindings.torch.arguments import TorchData, check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
-from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros
+from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros, match_to_alphabet
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
+from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.values import check_count
 from hmrnn_core.model.hmm import HMM
 
@@ -41,6 +42,20 @@ def _checked(name: str, values: Tensor, wrong: Tensor, mend: str) -> Tensor:
     return values
 
 
+def _adopt(net: "AugmentedHMRNN", chain: HMRNN, n_covariates: int, head_state: int) -> None:
+    """Give `net` its `chain`, with a covariate layer and a head of the sizes to suit."""
+    k, bias = chain.n_states, chain.initial_logits
+    if check_count(head_state, "head_state", -k) >= k:
+        raise ValueError(
+            f"head_state is {head_state}; there are {k} states, so use {-k} to {k - 1}"
+        )
+    net.n_covariates = check_count(n_covariates, "n_covariates", 0)
+    net.head_state, net.chain = int(head_state) % k, chain
+    net.covariate_weight = nn.Parameter(bias.new_zeros(k, n_covariates), bias.requires_grad)
+    net.head_intercept = nn.Parameter(bias.new_zeros(()))
+    net.head_slope = nn.Parameter(bias.new_ones(()))
+
+
 class AugmentedHMRNN(nn.Module):
     """An `HMRNN`, `chain`, that a layer of covariates feeds and a sigmoid head reads.
 
@@ -52,6 +67,13 @@ class AugmentedHMRNN(nn.Module):
     The keywords are those of `HMRNN`. Freezing "initial" freezes `covariate_weight` too.
     """
 
+    chain: HMRNN
+    n_covariates: int
+    head_state: int
+    covariate_weight: nn.Parameter
+    head_intercept: nn.Parameter
+    head_slope: nn.Parameter
+
     def __init__(
         self,
         n_states: int,
@@ -61,10 +83,10 @@ class AugmentedHMRNN(nn.Module):
         *,
         zeros: Zeros = None,
         frozen: Frozen = (),
-        seed: Any = None,
+        seed: Seed = None,
         dtype: torch.dtype | None = None,
-        labels: Any = None,
-        step: Any = None,
+        labels: LabelsLike = None,
+        step: StepLike = None,
     ) -> None:
         super().__init__()
         chain = HMRNN(
@@ -77,19 +99,7 @@ class AugmentedHMRNN(nn.Module):
             labels=labels,
             step=step,
         )
-        self._adopt(chain, n_covariates, head_state)
-
-    def _adopt(self, chain: HMRNN, n_covariates: int, head_state: int) -> None:
-        k, bias = chain.n_states, chain.initial_logits
-        if check_count(head_state, "head_state", -k) >= k:
-            raise ValueError(
-                f"head_state is {head_state}; there are {k} states, so use {-k} to {k - 1}"
-            )
-        self.n_covariates = check_count(n_covariates, "n_covariates", 0)
-        self.head_state, self.chain = int(head_state) % k, chain
-        self.covariate_weight = nn.Parameter(bias.new_zeros(k, n_covariates), bias.requires_grad)
-        self.head_intercept = nn.Parameter(bias.new_zeros(()))
-        self.head_slope = nn.Parameter(bias.new_ones(()))
+        _adopt(self, chain, n_covariates, head_state)
 
     @classmethod
     def from_hmm(
@@ -103,7 +113,7 @@ class AugmentedHMRNN(nn.Module):
     ) -> Self:
         """A network that starts as `model`, with covariates that have no effect yet."""
         net = cls(1, 1, 0, seed=0)
-        net._adopt(HMRNN.from_hmm(model, zeros=zeros, frozen=frozen), n_covariates, head_state)
+        _adopt(net, HMRNN.from_hmm(model, zeros=zeros, frozen=frozen), n_covariates, head_state)
         return net
 
     def log_parameters(self, covariates: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -124,9 +134,11 @@ class AugmentedHMRNN(nn.Module):
         logits = self.chain.initial_logits + (covariates[:, None] * weight).sum(-1)  # not autocast
         return self.chain.log_parameters(initial_logits=logits)
 
-    def _head(self, observations: Any, covariates: Tensor, lengths: Any) -> tuple[Tensor, ...]:
+    def _head(
+        self, observations: TorchData, covariates: Tensor, lengths: Lengths
+    ) -> tuple[Tensor, ...]:
         """Log-likelihoods; the head's (N, T) logits; and the steps that have a prediction."""
-        observations, lengths = self.chain._read(observations, lengths)
+        observations, lengths = match_to_alphabet(self.chain.alphabet, observations, lengths)
         scores, predicted, _ = functions.filter(
             *self.log_parameters(covariates), observations, lengths=lengths
         )
@@ -137,17 +149,19 @@ class AugmentedHMRNN(nn.Module):
         impaired = predicted[..., self.head_state].where(real, 0)
         return scores, self.head_intercept + self.head_slope * impaired, real
 
-    def predict(self, observations: Any, covariates: Tensor, lengths: Any = None) -> Tensor:
+    def predict(
+        self, observations: TorchData, covariates: Tensor, lengths: Lengths = None
+    ) -> Tensor:
         """The chance of an outcome, (N, T): 0 past each length, NaN for an impossible sequence."""
         scores, logits, real = self._head(observations, covariates, lengths)
         return logits.sigmoid().where(real, 0).where(scores.isfinite()[:, None], torch.nan)
 
     def forward(
         self,
-        observations: Any,
+        observations: TorchData,
         covariates: Tensor,
         outcomes: Tensor | None = None,
-        lengths: Any = None,
+        lengths: Lengths = None,
         *,
         weighted: bool | None = None,
     ) -> Losses:
@@ -161,10 +175,10 @@ class AugmentedHMRNN(nn.Module):
         return Losses(*[apply_weights(term, weights) for term in losses])
 
     def _losses(
-        self, observations: Any, covariates: Tensor, outcomes: Tensor | None, lengths: Any
+        self, observations: TorchData, covariates: Tensor, outcomes: Tensor | None, lengths: Lengths
     ) -> Losses:
         if outcomes is None:
-            observations, lengths = self.chain._read(observations, lengths)
+            observations, lengths = match_to_alphabet(self.chain.alphabet, observations, lengths)
             scores = functions.log_likelihood(
                 *self.log_parameters(covariates), observations, lengths=lengths
             )

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting.fit import search
 from hmrnn_core.fitting.objective.communicator import Communicator
 from hmrnn_core.fitting.result import Fit
@@ -156,7 +157,7 @@ def together(group: Any = None) -> AbstractContextManager[None]:
 
 
 def fit(
-    data: Any,
+    data: Data,
     *,
     group: Any = None,
     method: str = "auto",

@@ -1,13 +1,12 @@
 """The torch interface's functions. All take the arguments that `log_likelihood` describes."""
 
-from typing import Any
-
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import fused
-from hmrnn_core.bindings.torch.arguments import Arguments, read_arguments
+from hmrnn_core.bindings.torch.arguments import Arguments, TorchData, read_arguments
 from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.sequences import Sequences
 from hmrnn_core.results import BestPath, Filtered, PerStep
 
@@ -15,10 +14,10 @@ from hmrnn_core.results import BestPath, Filtered, PerStep
 def _per_step(padded: Tensor, given: Arguments) -> PerStep:
     """A list if the sequences came as one."""
     data = given.observations
-    if not isinstance(data, Sequences) or data._batch.width is not None:
+    if not isinstance(data, Sequences) or data.batch.width is not None:
         return padded
     return [
-        row[:length] for row, length in zip(padded.unbind(), data._batch.length_list, strict=True)
+        row[:length] for row, length in zip(padded.unbind(), data.batch.length_list, strict=True)
     ]
 
 
@@ -26,9 +25,9 @@ def log_likelihood(
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None = None,
-    observations: Any = None,
+    observations: TorchData | None = None,
     *,
-    lengths: Any = None,
+    lengths: Lengths = None,
     log_density: Tensor | None = None,
 ) -> Tensor:
     """Each sequence's log-likelihood, (N,), with first and second derivatives.
@@ -56,9 +55,9 @@ def filter(  # noqa: A001
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None = None,
-    observations: Any = None,
+    observations: TorchData | None = None,
     *,
-    lengths: Any = None,
+    lengths: Lengths = None,
     log_density: Tensor | None = None,
 ) -> Filtered:
     """Each step's state given the observations before it and up to it, with first derivatives.
@@ -76,9 +75,9 @@ def smooth(
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None = None,
-    observations: Any = None,
+    observations: TorchData | None = None,
     *,
-    lengths: Any = None,
+    lengths: Lengths = None,
     log_density: Tensor | None = None,
 ) -> PerStep:
     """Each step's state given its whole sequence, (N, T, K), with first derivatives.
@@ -95,9 +94,9 @@ def viterbi(
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None = None,
-    observations: Any = None,
+    observations: TorchData | None = None,
     *,
-    lengths: Any = None,
+    lengths: Lengths = None,
     log_density: Tensor | None = None,
 ) -> BestPath:
     """The most probable path through each sequence; all -1 if it is impossible.

@@ -126,7 +126,7 @@ def log_likelihood(given: Arguments) -> Tensor:
         return evaluation.evaluate("value", lengths, evaluation.with_all_axes(*three))[0]
     spoiled = None
     if isinstance(observations, Sequences):
-        data = observations._batch, observations._codes
+        data = observations.batch, observations.codes
     else:
         batch = symbols.batch_for(lengths, *observations.shape)
         data = batch, symbols.pack(observations, batch, emitted.shape[1])

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.bindings.torch import checkpoints
-from hmrnn_core.bindings.torch.arguments import check_alike
+from hmrnn_core.bindings.torch.arguments import TorchData, check_alike
 from hmrnn_core.bindings.torch.devices import DTYPES
 from hmrnn_core.bindings.torch.functions import log_likelihood
 from hmrnn_core.bindings.torch.symbols import on_host
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
+from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.steps import Step
 from hmrnn_core.fitting.options import PARTS, read_parts, read_zeros
 from hmrnn_core.fitting.search.starts import random_model
@@ -33,6 +35,26 @@ def _find_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:
     return read_zeros(zeros, {part: getattr(model, part) == 0 for part in PARTS})
 
 
+def _adopt(net: "HMRNN", model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
+    """Give `net` the sizes, alphabet and probabilities of `model`."""
+    net.n_states, net.n_symbols = model.n_states, model.n_symbols
+    net.alphabet = model.alphabet
+    fixed = read_parts(frozen, "frozen")
+    for part, zero in _find_zeros(zeros, model).items():
+        logits = torch.tensor(np.log(np.where(zero, 1, getattr(model, part))), dtype=dtype)
+        net.register_parameter(f"{part}_logits", nn.Parameter(logits, part not in fixed))
+        net.register_buffer(f"{part}_zeros", torch.tensor(np.where(zero, -np.inf, 0), dtype=dtype))
+
+
+def match_to_alphabet(
+    alphabet: Alphabet, observations: TorchData, lengths: Lengths
+) -> tuple[TorchData, Lengths]:
+    """The observations, coded as a network with `alphabet` codes its symbols, and their lengths."""
+    if isinstance(observations, Tensor | PackedSequence) or alphabet.leaves_alone(observations):
+        return observations, lengths
+    return alphabet.read(observations, on_host(lengths)), None
+
+
 class HMRNN(nn.Module):
     """An HMM whose parameters are softmax logits, so that any optimiser can train it.
 
@@ -43,9 +65,13 @@ class HMRNN(nn.Module):
     observations always holds the symbols 0..C-1.
 
     `initial_logits`, `transition_logits` and `emission_logits` are the parameters. Each has a
-    buffer, `initial_zeros` and so on, that is -inf at structural zeros and 0 elsewhere.
+    buffer, `initial_zeros` and so on, that is -inf at structural zeros and 0 elsewhere. `alphabet`
+    holds the labels and the step, and is for the library's own use.
     """
 
+    n_states: int
+    n_symbols: int
+    alphabet: Alphabet
     initial_logits: nn.Parameter
     transition_logits: nn.Parameter
     emission_logits: nn.Parameter
@@ -60,28 +86,22 @@ class HMRNN(nn.Module):
         *,
         zeros: Zeros = None,
         frozen: Frozen = (),
-        seed: Any = None,
+        seed: Seed = None,
         dtype: torch.dtype | None = None,
-        labels: Any = None,
-        step: Any = None,
+        labels: LabelsLike = None,
+        step: StepLike = None,
     ) -> None:
         super().__init__()
         if seed is None:
             seed = torch.randint(2**62, (), device="cpu").item()
         start = random_model(n_states, n_symbols, np.random.default_rng(seed))
         start = HMM(start.initial, start.transition, start.emission, labels=labels, step=step)
-        self._adopt(start, zeros, frozen, dtype or torch.get_default_dtype())
+        _adopt(self, start, zeros, frozen, dtype or torch.get_default_dtype())
 
-    def _adopt(self, model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
-        self.n_states, self.n_symbols = model.n_states, model.n_symbols
-        self._alphabet = model._alphabet
-        fixed = read_parts(frozen, "frozen")
-        for part, zero in _find_zeros(zeros, model).items():
-            logits = torch.tensor(np.log(np.where(zero, 1, getattr(model, part))), dtype=dtype)
-            self.register_parameter(f"{part}_logits", nn.Parameter(logits, part not in fixed))
-            self.register_buffer(
-                f"{part}_zeros", torch.tensor(np.where(zero, -np.inf, 0), dtype=dtype)
-            )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_alphabet" in state:  # its name in the pickles of version 0.1.0
+            state["alphabet"] = state.pop("_alphabet")
+        super().__setstate__(state)
 
     @classmethod
     def from_hmm(cls, model: HMM, *, zeros: Zeros = None, frozen: Frozen = ()) -> Self:
@@ -92,38 +112,31 @@ class HMRNN(nn.Module):
         if not isinstance(model, HMM):
             raise TypeError(f"model is a {type(model).__name__}; give an hmrnn_core.HMM")
         net = cls(1, 1, seed=0)
-        net._adopt(model, zeros, frozen, getattr(torch, model.dtype.name))
+        _adopt(net, model, zeros, frozen, getattr(torch, model.dtype.name))
         return net
 
     @property
     def labels(self) -> tuple[Any, ...] | None:
         """What each symbol stands for, if they have names."""
-        return self._alphabet.labels
+        return self.alphabet.labels
 
     @property
     def step(self) -> Step | None:
         """The time that one transition takes, if it is known."""
-        return self._alphabet.step
+        return self.alphabet.step
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        checkpoints.save(destination, prefix, self._alphabet, self.emission_zeros.device)
+        checkpoints.save(destination, prefix, self.alphabet, self.emission_zeros.device)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
         """torch passes a copy of the caller's dict, and last a list that collects errors."""
         try:
-            self._alphabet = checkpoints.load(state_dict, prefix, self._alphabet, self.n_symbols)
+            self.alphabet = checkpoints.load(state_dict, prefix, self.alphabet, self.n_symbols)
         except ValueError as error:
             rest[-1].append(str(error))
         else:
             super()._load_from_state_dict(state_dict, prefix, *rest)
-
-    def _read(self, observations: Any, lengths: Any) -> tuple[Any, Any]:
-        """The observations, coded as this network codes its symbols, and their lengths."""
-        coded = isinstance(observations, Tensor | PackedSequence)
-        if coded or self._alphabet.leaves_alone(observations):
-            return observations, lengths
-        return self._alphabet.read(observations, on_host(lengths)), None
 
     def _normalised(self, part: str, supplied: Tensor | None = None) -> Tensor:
         name, zeros = f"{part}_logits", getattr(self, f"{part}_zeros")
@@ -165,8 +178,8 @@ class HMRNN(nn.Module):
 
     def forward(
         self,
-        observations: Any,
-        lengths: Any = None,
+        observations: TorchData,
+        lengths: Lengths = None,
         *,
         initial_logits: Tensor | None = None,
         transition_logits: Tensor | None = None,
@@ -185,7 +198,7 @@ class HMRNN(nn.Module):
         logs = self.log_parameters(
             initial_logits=initial_logits, transition_logits=transition_logits
         )
-        observations, lengths = self._read(observations, lengths)
+        observations, lengths = match_to_alphabet(self.alphabet, observations, lengths)
         return apply_weights(-log_likelihood(*logs, observations, lengths=lengths), weights)
 
     def extra_repr(self) -> str:

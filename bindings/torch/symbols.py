@@ -16,9 +16,10 @@ from hmrnn_core.bindings.torch.modes import (
     made_once,
     with_batch_axis,
 )
+from hmrnn_core.data import contents
 from hmrnn_core.data.batch import Batch, Codes, batch_of
-from hmrnn_core.data.observations import padded_batch
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.observations import padded_batch, padded_rows
+from hmrnn_core.data.sequences import Sequences, check_symbols
 from hmrnn_core.data.values import as_numbers
 from hmrnn_core.kernels.job import MISSING_CODE
 from hmrnn_core.kernels.packing import SPARE_CODES
@@ -47,8 +48,9 @@ def real_steps(batch: Batch, device: torch.device) -> Tensor:
 
 
 def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
-    data = Sequences._of_padded(as_numbers(on_host(observations), "observations"), batch)
-    data._check_symbols(n_symbols)
+    rows = padded_rows(as_numbers(on_host(observations), "observations"), batch)
+    data = Sequences(contents.pack(rows))
+    check_symbols(data, n_symbols)
     return data
 
 
@@ -67,7 +69,7 @@ def _flat_codes(observations: Tensor, batch: Batch, n_symbols: int) -> Tensor:
 def pack(observations: Tensor, batch: Batch, n_symbols: int) -> Codes:
     """Checked codes, on the observations' device."""
     if isinstance(devices.engine_for(observations.device), devices.Cpu):
-        return _checked(observations, batch, n_symbols)._codes
+        return _checked(observations, batch, n_symbols).codes
     return Codes(functional.pad(_flat_codes(observations, batch, n_symbols), (0, SPARE_CODES)))
 
 

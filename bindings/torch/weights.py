@@ -1,22 +1,23 @@
 """The weights of a `Sequences`, in a module's loss."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
+from hmrnn_core.bindings.torch.arguments import TorchData
 from hmrnn_core.bindings.torch.modes import constant
 from hmrnn_core.data.sequences import Sequences
 
 
-def read_weighted(weighted: bool | None, observations: Any, device: torch.device) -> Tensor | None:
+def read_weighted(
+    weighted: bool | None, observations: TorchData, device: torch.device
+) -> Tensor | None:
     """The weights that the call asks for, in float64; None if every sequence counts once."""
     if weighted is not None and not isinstance(weighted, bool):
         raise TypeError(
             f"weighted is a {type(weighted).__name__}; give True or False, and the weights "
             "themselves as Sequences(observations, weights=...)"
         )
-    if not isinstance(observations, Sequences) or observations._weights is None:
+    if not isinstance(observations, Sequences) or observations.raw_weights is None:
         return None
     if weighted is None:
         raise ValueError(
@@ -27,9 +28,9 @@ def read_weighted(weighted: bool | None, observations: Any, device: torch.device
         return None
 
     def upload() -> Tensor:
-        return torch.as_tensor(observations._weights, device=device)
+        return torch.as_tensor(observations.raw_weights, device=device)
 
-    return constant(observations._codes.cache, ("weights", device), upload)
+    return constant(observations.codes.cache, ("weights", device), upload)
 
 
 def apply_weights(losses: Tensor, weights: Tensor | None) -> Tensor:

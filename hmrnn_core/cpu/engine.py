@@ -17,8 +17,10 @@ from hmrnn_core.kernels.cpu.launch import DOUBTFUL, IMPOSSIBLE
 from hmrnn_core.kernels.job import Arrays, Call, Shape, Source, Spec
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.plan import Model, Request
-from hmrnn_core.results import Array, new_tuple
+from hmrnn_core.results import Array
 from hmrnn_core.schedule import Schedule
+
+new_tuple = tuple.__new__
 
 CountArrays = tuple[Array, Array, Array]
 NO_COUNTS = (np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.values import as_numbers, lengths_within
 from hmrnn_core.kernels.fitting import sets
 from hmrnn_core.results import Array
@@ -40,7 +41,7 @@ class SymbolSets(NamedTuple):
         return folded
 
 
-def read_masks(masks: Any, lengths: Any) -> tuple[Array, Array, SymbolSets]:
+def read_masks(masks: Any, lengths: Lengths) -> tuple[Array, Array, SymbolSets]:
     """Padded symbols, their lengths, and the sets among them."""
     masks = as_numbers(masks, "masks")
     if masks.ndim != 3 or not masks.shape[2]:

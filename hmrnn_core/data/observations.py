@@ -8,27 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.data.batch import Batch, batch_of, unpadded_batch
-from hmrnn_core.data.values import as_numbers, is_readable, lengths_within, read_lengths
-from hmrnn_core.kernels.cpu.coding import locate
+from hmrnn_core.data.forms import Lengths
+from hmrnn_core.data.values import as_numbers, lengths_within, read_lengths
 from hmrnn_core.results import Array
 
 
 class Rows(NamedTuple):
-    """Sequence n is `values[starts[n]:][:batch.lengths[n]]`.
-
-    Or it is in `items[n]`, which lies so far from `values`, the first of them.
-    """
+    """Sequence n is `values[starts[n]:][:batch.lengths[n]]`."""
 
     values: Array
     starts: Array
     batch: Batch
-    items: tuple[Array, ...] = ()
-
-    def value_at(self, n: int, t: int) -> Any:
-        return self.items[n][t] if self.items else self.values[self.starts[n] + t]
 
 
-def padded_batch(lengths: Any, n_sequences: int, width: int) -> Batch:
+def padded_batch(lengths: Lengths, n_sequences: int, width: int) -> Batch:
     """The batch of an (N, T) array, with `lengths` checked."""
     if lengths is None:
         return unpadded_batch(n_sequences, width)
@@ -42,7 +35,7 @@ def padded_rows(array: Array, batch: Batch) -> Rows:
     return Rows(array.ravel(), starts, batch)
 
 
-def _concatenated_rows(array: Array, lengths: Any) -> Rows:
+def _concatenated_rows(array: Array, lengths: Lengths) -> Rows:
     """A vector or column with `lengths`: sequences end to end, or else a padded array."""
     lengths = read_lengths(lengths)
     if lengths.sum() == array.size:
@@ -84,16 +77,7 @@ def _joined_one_by_one(items: Any) -> Array:
     return np.concatenate(rows) if rows else np.empty(0, np.int64)
 
 
-def _rows_in_place(items: tuple[Any, ...]) -> Rows | None:
-    first = items[0] if items else None
-    plain = type(first) is np.ndarray and is_readable(first.dtype)
-    found = locate(items) if plain else None
-    return found and Rows(items[0], found[0], batch_of(found[1], None), items)
-
-
-def _listed_rows(items: Any, lengths: Any) -> Rows:
-    if lengths is None and (rows := _rows_in_place(tuple(items))):
-        return rows
+def _listed_rows(items: Any, lengths: Lengths) -> Rows:
     if (values := _joined(items)) is None:
         values = _joined_one_by_one(items)
     room = np.fromiter(map(len, items), np.int64, len(items))
@@ -124,7 +108,7 @@ def refuse_containers(observations: Any) -> None:
         )
 
 
-def read_rows(observations: Any, lengths: Any) -> Rows:
+def read_rows(observations: Any, lengths: Lengths) -> Rows:
     """Find the sequences in `observations`. Their values are not checked yet."""
     refuse_containers(observations)
     may_be_ragged = isinstance(observations, list | tuple) or (

@@ -1,34 +1,21 @@
 """Observations, checked and packed once."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hmrnn_core.data import observations as reading
-from hmrnn_core.data.batch import Batch, Codes, Weights
-from hmrnn_core.data.masks import SymbolSets, read_masks
+from hmrnn_core.data.batch import Weights
+from hmrnn_core.data.contents import Contents, pack, read_observations
+from hmrnn_core.data.forms import LabelsLike, Lengths, Observations, StepLike
+from hmrnn_core.data.masks import read_masks
+from hmrnn_core.data.observations import read_rows
 from hmrnn_core.data.steps import Step, as_argument
 from hmrnn_core.data.tables import frames
 from hmrnn_core.data.tables.table import Table
-from hmrnn_core.data.text import words
-from hmrnn_core.data.values import Labels, read_labels, read_weights
-from hmrnn_core.kernels.cpu.coding import code_symbols
+from hmrnn_core.data.values import Labels, read_labels
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array, PerStep, read_only_copy
-
-
-def _read_observations(
-    observations: Any, lengths: Any, labels: Labels | None, missing: Any
-) -> tuple[reading.Rows, Labels | None]:
-    """The symbols, and their labels if the observations were text."""
-    if missing is None:
-        try:
-            return reading.read_rows(observations, lengths), None
-        except TypeError:  # looking for text first would take longer than reading numbers does
-            if not words.holds_text(observations):
-                raise
-    return words.read_words(observations, lengths, labels, missing)
 
 
 class Sequences:
@@ -44,32 +31,56 @@ class Sequences:
     `labels`, the texts that occur become them.
 
     The data is copied, so later changes to the arguments have no effect.
+
+    These attributes are for the library's own use. They are shared, and must not be changed:
+
+    - `batch`: the sequences' lengths and offsets.
+    - `codes`: each step's symbol plus 1, or 0 if it is missing, sequence after sequence.
+    - `sets`: the codes that mean "one of these symbols", or None.
+    - `table`: what is kept of the table that the sequences came from, or None.
+    - `raw_weights`, `weighting`: the array of which `weights` is a copy, and the engine's form.
+    - `step_argument`: `step` as text, which `torch.compile` can compare.
     """
 
     def __init__(
         self,
-        observations: Any,
-        lengths: Any = None,
-        weights: Any = None,
+        observations: Observations | Contents,
+        lengths: Lengths = None,
+        weights: ArrayLike | None = None,
         *,
-        labels: Any = None,
-        missing: Any = None,
+        labels: LabelsLike = None,
+        missing: object = None,
     ) -> None:
-        labels = None if labels is None else read_labels(labels)
-        rows, found = _read_observations(observations, lengths, labels, missing)
-        self._pack(rows, weights, found if labels is None else labels)
+        if isinstance(observations, Contents):
+            contents = observations
+        else:
+            names = None if labels is None else read_labels(labels)
+            rows, found = read_observations(observations, lengths, names, missing)
+            contents = pack(rows, weights, found if names is None else names)
+        self.batch = contents.batch
+        self.codes = contents.codes
+        self.sets = contents.sets
+        self.table = contents.table
+        self.raw_weights = contents.weights
+        self.weighting = None if contents.weights is None else Weights(contents.weights)
+        self.step_argument = None if self.step is None else as_argument(self.step)
+        self._labels = contents.labels
+        self._n_symbols = contents.n_symbols
+        if contents.labels is not None:
+            check_symbols(self, len(contents.labels), "labels")
+            self._n_symbols = len(contents.labels)
 
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
+        frame: object,
         *,
         id: Any = None,  # noqa: A002
         time: Any = None,
         value: Any,
-        step: Any = None,
+        step: StepLike = None,
         weight: Any = None,
-        missing: Any = None,
+        missing: object = None,
     ) -> Self:
         """A sequence for each subject of a pandas or polars table with a row for each visit.
 
@@ -84,7 +95,7 @@ class Sequences:
         Whole numbers are symbols as they stand. Strings, categories and booleans become `labels`.
         Nulls, blanks and the values listed in `missing` are missing observations.
         """
-        return cls._of_table(
+        return cls(
             frames.read_long(
                 frame, ids=id, time=time, value=value, step=step, weight=weight, missing=missing
             )
@@ -93,138 +104,58 @@ class Sequences:
     @classmethod
     def from_wide(
         cls,
-        frame: Any,
+        frame: object,
         *,
         columns: Any,
         id: Any = None,  # noqa: A002
-        step: Any = None,
+        step: StepLike = None,
         weight: Any = None,
-        missing: Any = None,
+        missing: object = None,
     ) -> Self:
         """A sequence for each row of a table, in the rows' order, whose steps are `columns`.
 
         `step` is the time between the waves, for a model to remember. The rest is as in
         `from_frame`.
         """
-        return cls._of_table(
+        return cls(
             frames.read_wide(
                 frame, waves=columns, ids=id, step=step, weight=weight, missing=missing
             )
         )
 
     @classmethod
-    def from_masks(cls, masks: Any, lengths: Any = None, weights: Any = None) -> Self:
+    def from_masks(
+        cls, masks: Any, lengths: Lengths = None, weights: ArrayLike | None = None
+    ) -> Self:
         """Sequences from the paper's (N, T, C) masks of 0 and 1.
 
         One 1 is an observation, several mean "one of these symbols", and all ones is missing.
         """
         symbols, lengths, sets = read_masks(masks, lengths)
-        data = cls(symbols, lengths, weights)
-        data._sets, data._n_symbols = sets, sets.n_symbols
-        return data
-
-    @classmethod
-    def _of_rows(cls, rows: reading.Rows, weights: Any, labels: Labels | None) -> Self:
-        data = cls.__new__(cls)
-        data._pack(rows, weights, labels)
-        return data
-
-    @classmethod
-    def _of_table(cls, read: frames.Reading) -> Self:
-        data = cls._of_rows(read.rows, read.weights, read.labels)
-        data._table = read.table
-        if read.table.step is not None:
-            data._step_argument = as_argument(read.table.step)
-        return data
-
-    @classmethod
-    def _of_padded(cls, padded: Array, batch: Batch) -> Self:
-        """The rows of an (N, T) array, whose lengths are already checked."""
-        return cls._of_rows(reading.padded_rows(padded, batch), None, None)
-
-    @classmethod
-    def _of_names_or_numbers(cls, observations: Any, lengths: Any, labels: Labels | None) -> Self:
-        """Text, matched to `labels`; or numbers, which are left without labels."""
-        rows, found = _read_observations(observations, lengths, labels, None)
-        return cls._of_rows(rows, None, found)
-
-    def _pack(self, rows: reading.Rows, weights: Any, labels: Labels | None) -> None:
-        self._batch = batch = rows.batch
-        self._sets: SymbolSets | None = None
-        self._labels = labels
-        self._table: Table | None = None
-        self._step_argument: str | None = None
-        self._recodings: dict[Labels, Sequences] = {}
-        self._weights = None if weights is None else read_weights(weights, batch.lengths)
-        self._weighting = None if self._weights is None else Weights(self._weights)
-        codes, self._n_symbols, valid = code_symbols(rows.values, rows.starts, batch.offsets)
-        self._codes = Codes(codes)
-        if not valid:
-            n, t = batch.locate(int(np.argmax(codes < 0)))
-            raise ValueError(
-                f"observations has {rows.value_at(n, t)} at sequence {n}, step {t}; a "
-                "symbol is a whole number from 0 up, and -1, NaN or None is a missing observation"
-            )
-        if labels is not None:
-            self._check_symbols(len(labels), "labels")
-            self._n_symbols = len(labels)
-
-    def _recoded(self, codes: Array, labels: Labels) -> Self:
-        """The same sequences, with other `codes` that stand for `labels`."""
-        other = copy.copy(self)
-        other._codes, other._recodings = Codes(codes), {}
-        other._labels, other._n_symbols = labels, len(labels)
-        return other
-
-    def _place(self, at: int) -> str:
-        """Words for where the code at `at` came from."""
-        n, t = self._batch.locate(at)
-        if self._table is None:
-            return f"sequence {n}, step {t}"
-        return self._table.describe(at, n)
-
-    def _check_symbols(self, n_symbols: int, holder: str = "emission") -> None:
-        """Raise unless a model of `n_symbols` can read these sequences."""
-        if self._sets:
-            if self._n_symbols != n_symbols:
-                raise ValueError(
-                    f"masks has {self._n_symbols} symbols, but emission has {n_symbols}"
-                )
-        elif self._n_symbols > n_symbols:
-            at = int(np.argmax(self._codes.flat > n_symbols))
-            raise ValueError(
-                f"observations has {self._codes.flat[at] - 1} at {self._place(at)}, but {holder} "
-                f"has only the symbols 0 to {n_symbols - 1}; recode it, or add symbols"
-            )
-
-    def _tabled(self) -> Table:
-        if self._table is None:
-            raise ValueError(
-                "these sequences have no rows; make them with Sequences.from_frame or from_wide"
-            )
-        return self._table
+        contents = pack(read_rows(symbols, lengths), weights)
+        return cls(contents._replace(sets=sets, n_symbols=sets.n_symbols))
 
     def to_rows(self, result: PerStep) -> Array:
         """A per-step result as one array, whose row i belongs to row i of the table."""
-        return self._tabled().to_rows(result, self._batch)
+        return table_of(self).to_rows(result, self.batch)
 
     def from_rows(self, column: Any) -> list[Array]:
         """Numbers for each row of the table, as per-step floats: NaN at a step without a row."""
-        return self._tabled().from_rows(column, self._batch)
+        return table_of(self).from_rows(column, self.batch)
 
     # Other data shares the batch, so callers get copies: made once, as loops index them.
 
     @lazy_property
     def _public_ids(self) -> Array | None:
-        return None if self._table is None else read_only_copy(self._table.subjects.ids)
+        return None if self.table is None else read_only_copy(self.table.subjects.ids)
 
     @lazy_property
     def _public_lengths(self) -> Array:
-        return read_only_copy(self._batch.lengths)
+        return read_only_copy(self.batch.lengths)
 
     @lazy_property
     def _public_weights(self) -> Array | None:
-        return None if self._weights is None else read_only_copy(self._weights)
+        return None if self.raw_weights is None else read_only_copy(self.raw_weights)
 
     @property
     def ids(self) -> Array | None:
@@ -239,7 +170,7 @@ class Sequences:
     @property
     def step(self) -> Step | None:
         """The time from a step to the next, if they came from a table that gave or showed it."""
-        return None if self._table is None else self._table.step
+        return None if self.table is None else self.table.step
 
     @property
     def lengths(self) -> Array:
@@ -257,16 +188,62 @@ class Sequences:
         return self._n_symbols
 
     def __len__(self) -> int:
-        return self._batch.size
+        return self.batch.size
 
     def __repr__(self) -> str:
-        return f"<Sequences: {len(self)} with {self._batch.n_steps} steps in all>"
+        return f"<Sequences: {len(self)} with {self.batch.n_steps} steps in all>"
 
 
-def as_sequences(data: Any, lengths: Any) -> Sequences:
+Data = Sequences | Observations  # what the calls take
+
+
+def as_sequences(data: Data, lengths: Lengths) -> Sequences:
     """`data` itself, or raw observations packed."""
     if not isinstance(data, Sequences):
         return Sequences(data, lengths)
     if lengths is not None:
         raise ValueError("a Sequences has its own lengths; leave the lengths argument out")
     return data
+
+
+def contents_of(data: Sequences) -> Contents:
+    """What `data` holds, from which to make sequences that differ in some respect."""
+    return Contents(
+        batch=data.batch,
+        codes=data.codes,
+        n_symbols=data.n_symbols,
+        labels=data.labels,
+        weights=data.raw_weights,
+        sets=data.sets,
+        table=data.table,
+    )
+
+
+def table_of(data: Sequences) -> Table:
+    """`data.table`, or an error if there is none."""
+    if data.table is None:
+        raise ValueError(
+            "these sequences have no rows; make them with Sequences.from_frame or from_wide"
+        )
+    return data.table
+
+
+def describe_place(data: Sequences, at: int) -> str:
+    """Words for where the code at `at` came from."""
+    n, t = data.batch.locate(at)
+    if data.table is None:
+        return f"sequence {n}, step {t}"
+    return data.table.describe(at, n)
+
+
+def check_symbols(data: Sequences, n_symbols: int, holder: str = "emission") -> None:
+    """Raise unless a model of `n_symbols` can read `data`."""
+    if data.sets:
+        if data.n_symbols != n_symbols:
+            raise ValueError(f"masks has {data.n_symbols} symbols, but emission has {n_symbols}")
+    elif data.n_symbols > n_symbols:
+        at = int(np.argmax(data.codes.flat > n_symbols))
+        raise ValueError(
+            f"observations has {data.codes.flat[at] - 1} at {describe_place(data, at)}, but "
+            f"{holder} has only the symbols 0 to {n_symbols - 1}; recode it, or add symbols"
+        )

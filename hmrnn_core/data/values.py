@@ -7,7 +7,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from hmrnn_core.data.forms import LabelsLike, Lengths
 from hmrnn_core.results import Array
 
 LONGEST = 2**31 - 1
@@ -54,7 +56,7 @@ def _as_number(item: Any, name: str) -> float:
     return float(item)
 
 
-def read_labels(labels: Any) -> Labels:
+def read_labels(labels: LabelsLike) -> Labels:
     """`labels` as a tuple of distinct strings, booleans and numbers, which a file can keep."""
     if isinstance(labels, str | bytes | Set | Mapping) or not isinstance(labels, Iterable):
         raise TypeError(f"labels is a {type(labels).__name__}; give a list, in the symbols' order")
@@ -109,7 +111,7 @@ def _advice_for_mask(mask: Array) -> str:
     )
 
 
-def read_lengths(lengths: Any, name: str = "lengths") -> Array:
+def read_lengths(lengths: Lengths, name: str = "lengths") -> Array:
     """`lengths` as a new int64 vector."""
     given = as_numbers(lengths, name)
     if given.dtype == bool:
@@ -127,7 +129,7 @@ def read_lengths(lengths: Any, name: str = "lengths") -> Array:
     return given.astype(np.int64)
 
 
-def lengths_within(lengths: Any, room: Array) -> Array:
+def lengths_within(lengths: Lengths, room: Array) -> Array:
     """The lengths of sequences that have `room` steps each; all of those if `lengths` is None."""
     if lengths is None:
         return room
@@ -140,7 +142,7 @@ def lengths_within(lengths: Any, room: Array) -> Array:
     return lengths
 
 
-def read_weights(weights: Any, lengths: Array) -> Array:
+def read_weights(weights: ArrayLike | None, lengths: Array) -> Array:
     """`weights`, for sequences of these `lengths`, as a new float64 vector."""
     n_sequences = lengths.size
     weights = as_numbers(weights, "weights").astype(np.float64)

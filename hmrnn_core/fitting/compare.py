@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.data.batch import check_fits
+from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting import report
 from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
@@ -93,7 +94,7 @@ def _time(task: Task, method: str, starts: Array) -> Row:
 
 
 def compare(
-    data: Any, *, methods: Sequence[str] = ("baum-welch", "gradient"), **options: Any
+    data: Data, *, methods: Sequence[str] = ("baum-welch", "gradient"), **options: Any
 ) -> Comparison:
     """Fit with each of `methods` from the same starts, and time them, compiling apart.
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from hmrnn_core.data.forms import Lengths, Seed
+from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
 from hmrnn_core.fitting.result import Fit
@@ -42,7 +44,7 @@ def search(task: Task, multistart: MultiStart, progress: bool | None) -> Fit:
 
 
 def fit(
-    data: Any,
+    data: Data,
     *,
     n_states: int | None = None,
     n_symbols: int | None = None,
@@ -57,8 +59,8 @@ def fit(
     tol: float | None = None,
     relative_tol: float | None = None,
     parameter_tol: float | None = None,
-    seed: Any = None,
-    lengths: Any = None,
+    seed: Seed = None,
+    lengths: Lengths = None,
     device: Any = "cpu",
     progress: bool | None = None,
 ) -> Fit:

@@ -58,7 +58,7 @@ class Fit:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "_errors" in state:  # they are pickled without the data
-            self._errors._find_intervals.problem = self._problem
+            self._errors.interval_finder.problem = self._problem
 
     @lazy_property
     def _errors(self) -> StandardErrors:

@@ -6,7 +6,8 @@ import numpy as np
 
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.data.batch import check_fits
-from hmrnn_core.data.sequences import Sequences, as_sequences
+from hmrnn_core.data.forms import Lengths, Seed
+from hmrnn_core.data.sequences import Data, Sequences, as_sequences, check_symbols
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.values import Labels, check_count
 from hmrnn_core.fitting import options
@@ -53,7 +54,7 @@ class Task:
 
     def __init__(
         self,
-        data: Any,
+        data: Data,
         communicator: Communicator,
         *,
         n_states: Any = None,
@@ -68,8 +69,8 @@ class Task:
         tol: Any = None,
         relative_tol: Any = None,
         parameter_tol: Any = None,
-        seed: Any = None,
-        lengths: Any = None,
+        seed: Seed = None,
+        lengths: Lengths = None,
         device: Any = "cpu",
     ) -> None:
         plain_list = not isinstance(data, Sequences)
@@ -79,7 +80,9 @@ class Task:
             self._max_iter = min(check_count(max_iter, "max_iter", 0), 2**62)
             given = {"tol": tol, "relative_tol": relative_tol, "parameter_tol": parameter_tol}
             self._tols = [options.check_tolerance(value, name) for name, value in given.items()]
-            data = as_sequences(data, lengths) if start is None else start._read(data, lengths)
+            data = (
+                as_sequences(data, lengths) if start is None else start.alphabet.read(data, lengths)
+            )
             rng = np.random.default_rng(seed)
         self.start: HMM | None = start
         own = _Share(
@@ -87,7 +90,7 @@ class Task:
             n_symbols=data.n_symbols,
             step=data.step if start is None or start.step is None else start.step,
             has_known_states=known_states is not None,
-            has_masks=bool(data._sets),
+            has_masks=bool(data.sets),
             has_lengths=lengths is not None,
         )
         shares: list[_Share] = communicator.all_gather(own)
@@ -106,9 +109,9 @@ class Task:
                 data = Alphabet(self.labels, n_symbols).read(data, None)
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
-            data._check_symbols(n_symbols)
+            check_symbols(data, n_symbols)
             limits = zeros, options.read_frozen(frozen), pseudocounts
-            self.space = Space(k, n_symbols, start and start._arrays, *limits)
+            self.space = Space(k, n_symbols, start and start.arrays, *limits)
             states = None if known_states is None else read_states(known_states, data, k)
             swept = with_known_states(data, states, k, n_symbols)
             self.whole = self.problem = Problem(self.space, swept, device, communicator)

@@ -10,7 +10,7 @@ from hmrnn_core.cpu import engine
 from hmrnn_core.cpu.engine import CountArrays
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.batch import Batch, Codes, check_fits
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.sequences import Sequences, check_symbols
 from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array, PerStep, cut
 
@@ -31,8 +31,8 @@ def _impossible(
     parameters: Parameters, data: Sequences, n: int, run: Engine
 ) -> ImpossibleSequenceError:
     """The error for impossible sequence n."""
-    codes = Codes(data._codes.flat[data._batch.offsets[n] :])
-    length = int(data._batch.lengths[n])
+    codes = Codes(data.codes.flat[data.batch.offsets[n] :])
+    length = int(data.batch.lengths[n])
     step = find_failing_step(length, lambda prefix: run("certify", parameters, prefix, codes)[2])
     return ImpossibleSequenceError(
         f"the observations are impossible at sequence {n}, step {step}: no state that can be "
@@ -42,10 +42,10 @@ def _impossible(
 
 def with_sets(given: Parameters, data: Sequences) -> Parameters:
     """`given`, which must have the data's symbols, with a further column for each of its sets."""
-    data._check_symbols(given.model.n_symbols)
-    if not data._sets:
+    check_symbols(data, given.model.n_symbols)
+    if not data.sets:
         return given
-    emission = data._sets.extend(given.emission)
+    emission = data.sets.extend(given.emission)
     return Parameters(given.initial, given.transition, emission, given.model.dtype, False)
 
 
@@ -61,15 +61,15 @@ def infer(
 
     If `strict`, an impossible sequence raises unless the call is "score".
     """
-    sets = data._sets
-    if sets or data._n_symbols > parameters.model.n_symbols:
+    sets = data.sets
+    if sets or data.n_symbols > parameters.model.n_symbols:
         parameters = with_sets(parameters, data)
-    weights = data._weighting if call == "counts" else None
-    scores, counts, possible = run(call, parameters, data._batch, data._codes, weights, arrays)
+    weights = data.weighting if call == "counts" else None
+    scores, counts, possible = run(call, parameters, data.batch, data.codes, weights, arrays)
     if not possible and strict and call != "score":
         impossible = ~np.isfinite(scores)
         if weights:  # a sequence of weight 0 was never seen
-            impossible &= data._weights != 0
+            impossible &= data.raw_weights != 0
         if impossible.any():
             raise _impossible(parameters, data, int(np.argmax(impossible)), run)
     if sets and call == "counts":
@@ -84,7 +84,7 @@ def per_step(
 
     Those of a filter are its filtered states, unless the `predicted` ones are asked for.
     """
-    batch, (dtype, k, _, _, _) = data._batch, parameters.model
+    batch, (dtype, k, _, _, _) = data.batch, parameters.model
     lengths, width, (room, real) = batch.lengths, batch.width, batch.count_room(call)
     shape: tuple[int, ...] = (room, k)
     kind, padding = dtype, 0

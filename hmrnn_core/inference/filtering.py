@@ -68,13 +68,13 @@ class _Task(NamedTuple):
 
 
 def _prepare(given: Parameters, data: Sequences, start: Array | None) -> _Task:
-    batch, k, given = data._batch, given.model.n_states, with_sets(given, data)
+    batch, k, given = data.batch, given.model.n_states, with_sets(given, data)
     if start is None:
         shared = _in_float64(given)
-        return _Task(shared.model, shared, batch, data._codes, Arrays())
+        return _Task(shared.model, shared, batch, data.codes, Arrays())
     # Only a varying chain has a start for each sequence, and it reads log-densities.
     check_fits(16 * k * batch.count_room("filter")[0], "the result")
-    codes = data._codes.flat[: batch.n_steps]
+    codes = data.codes.flat[: batch.n_steps]
     if batch.width is not None and batch.n_steps < batch.size * batch.width:
         padded = np.zeros((batch.size, batch.width), np.int32)
         padded[np.arange(batch.width) < batch.lengths[:, None]] = codes
@@ -91,7 +91,7 @@ def filter_from(
     """As `inference.per_step`."""
     if start is None:
         return per_step("filter", given, data, predicted)
-    task, batch, dtype = _prepare(given, data, start), data._batch, given.model.dtype
+    task, batch, dtype = _prepare(given, data, start), data.batch, given.model.dtype
     states = np.zeros(task.arrays.density.shape)
     arrays = task.arrays._replace(results=states, predictions=states, filtered_only=1 - predicted)
     scores, _, possible = engine.run("filter", task.model, batch, None, None, arrays)
@@ -123,7 +123,7 @@ def log_next(
     if again.size:
         task.sweep("last", last, again)
         logs[again] = reduce(np.logaddexp, (last[again, i, None] + log(moves[i]) for i in range(k)))
-    empty = data._batch.lengths == 0
+    empty = data.batch.lengths == 0
     logs[empty] = log(given.initial) if start is None else start[empty]
     return logs
 
@@ -145,7 +145,7 @@ def sample_paths(
     given: Parameters, data: Sequences, n_paths: int, rng: np.random.Generator
 ) -> PerStep:
     """Filter forward and draw backward."""
-    batch, k = data._batch, given.model.n_states
+    batch, k = data.batch, given.model.n_states
     room = batch.room("filter")
     size = int(room.sum())
     n_bytes = 8 * max(size, 1) * (k + 2 * n_paths)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.sequences import Sequences, table_of
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.tables.table import Table
 from hmrnn_core.data.values import as_numbers
@@ -29,31 +29,34 @@ class Stream(NamedTuple):
 
 
 class Resumable:
-    """The fields of a `Filtered`, in a form that a later call can continue from."""
+    """The fields of a `Filtered`, in a form that a later call can continue from.
+
+    `stream`, and `raw_log_next` of which `log_next` is a copy, are for the library's own use.
+    """
 
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+        self.stream = stream
         self.log_likelihood, self.filtered = filtering.filter_from(*stream[:3])
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.log_likelihood, self.predicted, self.filtered))
 
     def __repr__(self) -> str:
-        return f"<Filtered states of {self._stream.data!r}>"
+        return f"<Filtered states of {self.stream.data!r}>"
 
     @lazy_property
     def predicted(self) -> PerStep:
         """These take a sweep and an array of their own, so they wait until they are asked for."""
-        return filtering.filter_from(*self._stream[:3], predicted=True)[1]
+        return filtering.filter_from(*self.stream[:3], predicted=True)[1]
 
     @lazy_property
-    def _log_next(self) -> Array:
-        return filtering.log_next(*self._stream[:3])
+    def raw_log_next(self) -> Array:
+        return filtering.log_next(*self.stream[:3])
 
     @lazy_property
     def log_next(self) -> Array:
         """The log-probabilities of the state after each sequence's last step: (N, K), float64."""
-        return read_only_copy(self._log_next)
+        return read_only_copy(self.raw_log_next)
 
 
 def _read_logs(after: Any, shape: tuple[int, int]) -> Array:
@@ -80,13 +83,13 @@ def _match_subjects(
     given: Parameters, data: Sequences, after: Resumable, old: Table, model_step: Step | None
 ) -> Stream:
     """Continue each subject by its id, over any visits that it has missed in between."""
-    table = data._tabled()
+    table = table_of(data)
     continuation.check_same_layout(old, table)
-    step = continuation.common_step(after._stream.step, old.step, table.step, model_step)
-    logs = _read_logs(after._log_next, (old.subjects.ids.size, given.model.n_states))
+    step = continuation.common_step(after.stream.step, old.step, table.step, model_step)
+    logs = _read_logs(after.raw_log_next, (old.subjects.ids.size, given.model.n_states))
     known = Known(list(old.subjects.ids), old.last_times, logs)
-    if after._stream.absent:
-        known = after._stream.absent.joined(known)
+    if after.stream.absent:
+        known = after.stream.absent.joined(known)
     found = continuation.find_subjects(known, table)
     seen = found >= 0
     start = np.tile(filtering.log(given.initial), (len(data), 1))
@@ -108,8 +111,8 @@ def resume(given: Parameters, data: Sequences, after: Any, model_step: Step | No
     if after is None:
         return Stream(given, data, None)
     if isinstance(after, Resumable):
-        old = after._stream.data._table
-        if old is not None and data._table is not None:
+        old = after.stream.data.table
+        if old is not None and data.table is not None:
             return _match_subjects(given, data, after, old, model_step)
-        after = after._log_next
+        after = after.raw_log_next
     return Stream(given, data, _read_logs(after, (len(data), given.model.n_states)))

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.batch import check_fits
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
+from hmrnn_core.data.sequences import Data
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.values import Labels, check_count, read_lengths
 from hmrnn_core.inference import filtering, streams
@@ -25,7 +26,6 @@ from hmrnn_core.results import (
     PerStep,
     Sample,
     cut,
-    new_tuple,
     read_only_copy,
 )
 
@@ -40,9 +40,15 @@ class HMM:
 
     Every call takes a `Sequences`, or the observations and `lengths` to make one from. All but
     `log_likelihood` raise `ImpossibleSequenceError` if a sequence has probability 0.
+
+    These attributes are for the library's own use, and must not be changed:
+
+    - `arrays`: the three parameters, of which `initial`, `transition` and `emission` are copies.
+    - `prepared`: the same, as the engine takes them.
+    - `alphabet`: matches data to the model's labels and step.
     """
 
-    __slots__ = ("_alphabet", "_arrays", "_copies", "_parameters")
+    __slots__ = ("_copies", "alphabet", "arrays", "prepared")
 
     def __init__(
         self,
@@ -52,26 +58,34 @@ class HMM:
         *,
         dtype: DTypeLike = np.float64,
         normalize: bool = False,
-        labels: Any = None,
-        step: Any = None,
+        labels: LabelsLike = None,
+        step: StepLike = None,
     ) -> None:
-        self._arrays = read_model(initial, transition, emission, dtype, normalize)
-        start, moves, symbols = (np.asarray(array, np.float64) for array in self._arrays)
-        self._parameters = Parameters(start, moves, symbols, self.dtype.name, False)
-        self._alphabet = Alphabet(labels, self.n_symbols, step)
+        self.arrays = read_model(initial, transition, emission, dtype, normalize)
+        initial, transition, emission = (np.asarray(array, np.float64) for array in self.arrays)
+        self.prepared = Parameters(initial, transition, emission, self.dtype.name, False)
+        self.alphabet = Alphabet(labels, self.n_symbols, step)
         self._copies: dict[int, Array] = {}
 
     def _public(self, part: int) -> Array:
         """A copy for callers, made once because loops index it."""
         if part not in self._copies:
-            self._copies[part] = read_only_copy(self._arrays[part])
+            self._copies[part] = read_only_copy(self.arrays[part])
         return self._copies[part]
 
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        """Without the copies, which a pickle makes writable."""
-        for name, value in state[1].items():
-            setattr(self, name, value)
-        self._copies = {}
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds the constructor's arguments, and nothing that is derived from them."""
+        initial, transition, emission = self.arrays
+        return {
+            "initial": initial,
+            "transition": transition,
+            "emission": emission,
+            "labels": self.labels,
+            "step": self.step,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        HMM.__init__(self, **state, dtype=state["initial"].dtype.name)
 
     @property
     def initial(self) -> Array:
@@ -87,87 +101,85 @@ class HMM:
 
     @property
     def n_states(self) -> int:
-        return self._parameters.model.n_states
+        return self.prepared.model.n_states
 
     @property
     def n_symbols(self) -> int:
-        return self._parameters.model.n_symbols
+        return self.prepared.model.n_symbols
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._arrays[0].dtype
+        return self.arrays[0].dtype
 
     @property
     def labels(self) -> Labels | None:
         """What each column of `emission` stands for, if the symbols have names."""
-        return self._alphabet.labels
+        return self.alphabet.labels
 
     @property
     def step(self) -> Step | None:
         """The time that one transition takes, if it is known."""
-        return self._alphabet.step
-
-    def _read(self, data: Any, lengths: Any) -> Sequences:
-        """`data`, coded as this model codes its symbols."""
-        return self._alphabet.read(data, lengths)
+        return self.alphabet.step
 
     def __repr__(self) -> str:
         return f"<HMM: {self.n_states} states, {self.n_symbols} symbols, {self.dtype}>"
 
-    def log_likelihood(self, data: Any, *, lengths: Any = None) -> Array:
+    def log_likelihood(self, data: Data, *, lengths: Lengths = None) -> Array:
         """Each sequence's log-likelihood, (N,): 0 if it is empty, -inf if it is impossible."""
-        scores = infer("score", self._parameters, self._read(data, lengths))[0]
+        scores = infer("score", self.prepared, self.alphabet.read(data, lengths))[0]
         return scores.astype(self.dtype, copy=False)
 
-    def expected_counts(self, data: Any, *, lengths: Any = None) -> Counts:
+    def expected_counts(self, data: Data, *, lengths: Lengths = None) -> Counts:
         """How often each start, transition and emission is expected to have happened."""
-        scores, counts = infer("counts", self._parameters, self._alphabet.read(data, lengths))
-        if self._parameters.model.dtype == "float64":
-            return new_tuple(Counts, (scores, *counts))
+        scores, counts = infer("counts", self.prepared, self.alphabet.read(data, lengths))
+        if self.prepared.model.dtype == "float64":
+            return Counts(scores, *counts)
         if max(array.max() for array in counts) > np.finfo(np.float32).max:
             raise ValueError(
                 "the weights make counts too large for float32; divide them all by the largest"
             )
         return Counts(*[array.astype(np.float32, copy=False) for array in (scores, *counts)])
 
-    def filter(self, data: Any, *, lengths: Any = None, after: Any = None) -> streams.Resumable:
+    def filter(
+        self, data: Data, *, lengths: Lengths = None, after: Any = None
+    ) -> streams.Resumable:
         """Each step's state given the observations up to it, and given those before it.
 
         `after` is an earlier result, or its `log_next`, whose sequences these continue. The
         log-likelihoods are then those of the new observations given the earlier ones.
         """
-        data = self._read(data, lengths)
-        return streams.Resumable(streams.resume(self._parameters, data, after, self.step))
+        data = self.alphabet.read(data, lengths)
+        return streams.Resumable(streams.resume(self.prepared, data, after, self.step))
 
     def forecast(
-        self, data: Any, n_steps: int = 1, *, lengths: Any = None, after: Any = None
+        self, data: Data, n_steps: int = 1, *, lengths: Lengths = None, after: Any = None
     ) -> Forecast:
         """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
-        data, n_steps = self._read(data, lengths), check_count(n_steps, "n_steps", 0)
-        start = streams.resume(self._parameters, data, after, self.step).start
-        return filtering.forecast(self._parameters, data, start, n_steps)
+        data, n_steps = self.alphabet.read(data, lengths), check_count(n_steps, "n_steps", 0)
+        start = streams.resume(self.prepared, data, after, self.step).start
+        return filtering.forecast(self.prepared, data, start, n_steps)
 
-    def smooth(self, data: Any, *, lengths: Any = None) -> PerStep:
+    def smooth(self, data: Data, *, lengths: Lengths = None) -> PerStep:
         """Each step's state given its whole sequence, (N, T, K)."""
-        return per_step("smooth", self._parameters, self._read(data, lengths))[1]
+        return per_step("smooth", self.prepared, self.alphabet.read(data, lengths))[1]
 
-    def smooth_pairs(self, data: Any, *, lengths: Any = None) -> PerStep:
+    def smooth_pairs(self, data: Data, *, lengths: Lengths = None) -> PerStep:
         """The states at steps t and t + 1 given the whole sequence, (N, T - 1, K, K)."""
-        return per_step("pairs", self._parameters, self._read(data, lengths))[1]
+        return per_step("pairs", self.prepared, self.alphabet.read(data, lengths))[1]
 
-    def viterbi(self, data: Any, *, lengths: Any = None) -> BestPath:
+    def viterbi(self, data: Data, *, lengths: Lengths = None) -> BestPath:
         """The most probable path of states through each sequence."""
-        scores, path = per_step("viterbi", self._parameters, self._read(data, lengths))
+        scores, path = per_step("viterbi", self.prepared, self.alphabet.read(data, lengths))
         return BestPath(path, scores)
 
     def sample_paths(
-        self, data: Any, n_paths: int = 1, *, seed: Any = None, lengths: Any = None
+        self, data: Data, n_paths: int = 1, *, seed: Seed = None, lengths: Lengths = None
     ) -> PerStep:
         """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
-        data, n_paths = self._read(data, lengths), check_count(n_paths, "n_paths", 0)
-        return filtering.sample_paths(self._parameters, data, n_paths, np.random.default_rng(seed))
+        data, n_paths = self.alphabet.read(data, lengths), check_count(n_paths, "n_paths", 0)
+        return filtering.sample_paths(self.prepared, data, n_paths, np.random.default_rng(seed))
 
-    def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Any = None) -> Sample:
+    def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.
 
         `seed` is anything that `numpy.random.default_rng` takes.
@@ -181,7 +193,7 @@ class HMM:
             n_steps = np.full(n_sequences, width)
         elif n_sequences != 1:
             raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
-        lengths, given = read_lengths(n_steps, "n_steps"), self._parameters
+        lengths, given = read_lengths(n_steps, "n_steps"), self.prepared
         check_fits(32 * int(lengths.sum()), "a sample of these n_steps", "ask for less at a time")
         uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
         drawn = sampling.sample(*given.running_totals, lengths, uniforms)
@@ -189,7 +201,7 @@ class HMM:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to exactly `path`, which holds the old file or the new at all times."""
-        storage.save(path, self._arrays, self.labels, self.step)
+        storage.save(path, self.arrays, self.labels, self.step)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

@@ -100,7 +100,7 @@ def test_enough_steps_for_threads_to_share_the_coding():
     rng = np.random.default_rng(0)
     rows = [rng.integers(-1, 9, n) for n in (0, 70_001, 3, 0, 0, 90_000, *rng.integers(5, size=99))]
     data = hmrnn.Sequences(rows)
-    np.testing.assert_array_equal(data._codes.flat[: data.lengths.sum()], np.concatenate(rows) + 1)
+    np.testing.assert_array_equal(data.codes.flat[: data.lengths.sum()], np.concatenate(rows) + 1)
     assert data.n_symbols == 9
     rows[5][89_000] = -2
     with pytest.raises(ValueError, match="has -2 at sequence 5, step 89000"):

@@ -23,7 +23,7 @@ def test_a_large_alphabet_of_which_little_is_seen():
         rows = [np.where(rng.random(n) < 0.2, -1, rng.integers(5000, size=n)) for n in lengths]
         data = hmrnn.Sequences(rows, weights=[2, 1, 0.5])
         counts = model.expected_counts(data)
-        assert data._codes.cache["vocabulary"].used.size < 100
+        assert data.codes.cache["vocabulary"].used.size < 100
         expected = oracles.baum_welch_update(parameters, rows, data.weights)
         for found, wanted in zip(counts[1:], expected, strict=True):
             contract.assert_posterior(found / found.sum(-1, keepdims=True), wanted)
@@ -55,9 +55,9 @@ def test_data_keeps_few_copies_however_its_models_forget():
         emission = [[0.5 + gap, 0.5 - gap], [0.5 - gap, 0.5 + gap]]
         model = hmrnn.HMM([0.5, 0.5], [[0.9999, 0.0001], [0.0001, 0.9999]], emission)
         model.expected_counts(data)
-        memories.add(model._parameters.memory)
+        memories.add(model.prepared.memory)
     assert len(memories) > 4
-    copies = [kept for kept in data._codes.cache.values() if isinstance(kept, tuple)]
+    copies = [kept for kept in data.codes.cache.values() if isinstance(kept, tuple)]
     assert len(copies) <= launch.CHUNKINGS_KEPT
 
 
@@ -85,7 +85,7 @@ def test_a_dense_chain_in_float32_takes_one_forward_sweep(call, stay):
     agreement.CHECKS[call](case, np.float32)
     model, data = agreement.model_of(case, np.float32), hmrnn.Sequences(rows)
     getattr(model, call)(data)
-    planned = {key[1][0] for key in data._batch.cache if isinstance(key[0], type)}
+    planned = {key[1][0] for key in data.batch.cache if isinstance(key[0], type)}
     assert planned.isdisjoint({"certify", "track"})
 
 

@@ -41,8 +41,8 @@ def test_every_call_matches_labels_by_name(call):
 
 def test_recoding_is_done_once_and_leaves_the_data_alone():
     data = tabled(NAMES)
-    recoded = NAMED._read(data, None)
-    assert NAMED._read(data, None) is recoded is NAMED._read(recoded, None)
+    recoded = NAMED.alphabet.read(data, None)
+    assert NAMED.alphabet.read(data, None) is recoded is NAMED.alphabet.read(recoded, None)
     assert (data.labels, recoded.labels) == (("ill", "well"), NAMED.labels)
     assert_read_as(hmrnn.HMM(*cases.SMALL, labels=data.labels), data, [1, -1, 0, 0])
     assert_read_as(*pickle.loads(pickle.dumps((NAMED, data))), SYMBOLS)

@@ -46,6 +46,8 @@ def _entries(module, names, prefix=""):
             yield f"`{prefix}{name}{spelt}`"
         if inspect.isclass(found) and not issubclass(found, tuple):
             members = [each for each in vars(found) if each[0] != "_" and each != "extra_repr"]
+            # Slots are plain attributes, which the classes keep for the library's own use.
+            members = [each for each in members if each not in vars(found).get("__slots__", ())]
             yield from _entries(found, members, f"{name}.")
 
 

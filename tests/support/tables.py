@@ -17,7 +17,7 @@ def read(table, time, value=None, ids=None, weight=None, **options):
 
 
 def symbols_of(data):
-    flat = data._codes.flat[: data.lengths.sum()] - 1
+    flat = data.codes.flat[: data.lengths.sum()] - 1
     return [row.tolist() for row in np.split(flat, data.lengths.cumsum())[:-1]]
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from hmrnn_core.data import steps
 from hmrnn_core.data.batch import batch_of, unpadded_batch
+from hmrnn_core.data.contents import Contents, pack
+from hmrnn_core.data.forms import StepLike
 from hmrnn_core.data.observations import Rows, padded_rows
 from hmrnn_core.data.tables import visits
 from hmrnn_core.data.tables.columns import Column, in_order
@@ -15,15 +17,7 @@ from hmrnn_core.data.tables.sheets import Sheet, refuse_totals
 from hmrnn_core.data.tables.subjects import Subjects, read_subject_weights, read_subjects
 from hmrnn_core.data.tables.table import Table
 from hmrnn_core.data.text.entries import Entries, read_symbols
-from hmrnn_core.data.values import Labels
 from hmrnn_core.results import Array
-
-
-class Reading(NamedTuple):
-    table: Table
-    rows: Rows
-    labels: Labels | None
-    weights: Array | None
 
 
 class _Columns(NamedTuple):
@@ -43,7 +37,7 @@ class _Columns(NamedTuple):
 
 
 def _find_columns(
-    sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any, missing: Any
+    sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any, missing: object
 ) -> _Columns:
     roles = [
         sheet.columns(ids, "id"),
@@ -69,8 +63,8 @@ def _by_row(places: Array, rows: Array, n_rows: int) -> Array:
 
 
 def read_long(
-    frame: Any, *, ids: Any, time: Any, value: Any, step: Any, weight: Any, missing: Any
-) -> Reading:
+    frame: object, *, ids: Any, time: Any, value: Any, step: StepLike, weight: Any, missing: object
+) -> Contents:
     if isinstance(value, list):
         raise ValueError(
             "value is a list; name one column, or for a table with a column for each wave, use "
@@ -96,7 +90,7 @@ def read_long(
     places = _by_row(layout.places, columns.rows, sheet.n_rows)
     table = Table(subjects, places, layout.step, layout.first_times, layout.last_times)
     rows = Rows(values, batch.offsets[:-1], batch)
-    return Reading(table, rows, labels, columns.read_weights(subjects))
+    return pack(rows, columns.read_weights(subjects), labels, table)
 
 
 def _join_waves(waves: list[Column]) -> Entries:
@@ -138,7 +132,9 @@ def _one_subject_a_row(ids: list[Column], n_rows: int) -> Subjects:
     return subjects._replace(ids=subjects.ids[subjects.of_rows], of_rows=in_turn)
 
 
-def read_wide(frame: Any, *, waves: Any, ids: Any, step: Any, weight: Any, missing: Any) -> Reading:
+def read_wide(
+    frame: object, *, waves: Any, ids: Any, step: StepLike, weight: Any, missing: object
+) -> Contents:
     if isinstance(waves, str | Set) or not isinstance(waves, Iterable):
         raise TypeError(f"columns is a {type(waves).__name__}; list the waves' columns, in order")
     waves = list(waves)
@@ -161,4 +157,4 @@ def read_wide(frame: Any, *, waves: Any, ids: Any, step: Any, weight: Any, missi
     places = _by_row(np.arange(symbols.size).reshape(shape), columns.rows, sheet.n_rows)
     table = Table(subjects, places, step, waves=tuple(waves))
     rows = padded_rows(symbols.astype(np.int32).reshape(shape), unpadded_batch(*shape))
-    return Reading(table, rows, labels, columns.read_weights(subjects))
+    return pack(rows, columns.read_weights(subjects), labels, table)

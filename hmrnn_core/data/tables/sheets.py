@@ -34,7 +34,7 @@ def _find_separator(line: Any, name: Any) -> str | None:
 class Sheet:
     """A pandas or polars table."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: object) -> None:
         import narwhals
 
         table = narwhals.from_native(frame, eager_only=True, pass_through=True)
@@ -118,7 +118,7 @@ def _ends_in_its_sum(numbers: Array) -> bool:
     return large and bool(np.isclose(last, others.sum(dtype=np.float64), rtol=1e-9))
 
 
-def refuse_totals(ids: list[Column], others: list[Column], missing: Any) -> None:
+def refuse_totals(ids: list[Column], others: list[Column], missing: object) -> None:
     """Raise at a row of totals, which would otherwise pass for a subject or a visit."""
     for column in others:
         if column.array is None or not _ends_in_its_sum(column.array):

@@ -59,7 +59,7 @@ def _missing_form(item: Any) -> Any:
     return spelling.tidy(item) if isinstance(item, str) else item
 
 
-def read_missing(missing: Any) -> set[Any]:
+def read_missing(missing: object) -> set[Any]:
     """The values that stand for a null, in a form in which 99 is also 99.0 and " 99"."""
     listed = isinstance(missing, Iterable) and not isinstance(missing, str | Mapping)
     values = list(missing) if listed else [missing]
@@ -69,7 +69,7 @@ def read_missing(missing: Any) -> set[Any]:
     return set(map(_missing_form, values))
 
 
-def without_missing(entries: Entries, missing: Any, labels: Labels = ()) -> Entries:
+def without_missing(entries: Entries, missing: object, labels: Labels = ()) -> Entries:
     """`entries` with nulls in place of the values in `missing`, and of blanks not in `labels`."""
     forms = read_missing(missing)
 
@@ -160,7 +160,7 @@ def as_labels(items: Iterable[Any]) -> Labels:
     return read_labels(item if type(item) in (bool, int, float) else str(item) for item in plain)
 
 
-def read_symbols(given: Entries, missing: Any) -> tuple[Array, Labels | None]:
+def read_symbols(given: Entries, missing: object) -> tuple[Array, Labels | None]:
     """Each entry's symbol, -1 if it is missing; and the labels, unless they are plain numbers."""
     entries = without_missing(given, missing)
     if not entries.declared:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.data.batch import Batch
+from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.observations import Rows, read_rows, refuse_containers
 from hmrnn_core.data.tables.columns import in_order
 from hmrnn_core.data.text import spelling
@@ -49,7 +50,7 @@ def _number(items: Any, numbers: dict[Any, int]) -> Any:
     return numbers.setdefault(items, len(numbers))
 
 
-def _read_entries(observations: Any, lengths: Any) -> tuple[Entries, Rows]:
+def _read_entries(observations: Any, lengths: Lengths) -> tuple[Entries, Rows]:
     """The entries that are not padding, and their layout once they lie end to end."""
     refuse_containers(observations)
     numbers: dict[Any, int] = {}
@@ -66,7 +67,7 @@ def _read_entries(observations: Any, lengths: Any) -> tuple[Entries, Rows]:
     return entries, Rows(places, batch.offsets[:-1], batch)
 
 
-def _match_labels(entries: Entries, labels: Labels, missing: Any) -> Array:
+def _match_labels(entries: Entries, labels: Labels, missing: object) -> Array:
     """The symbols of entries that are names from `labels`. A blank that is not one is missing."""
     symbols = symbols_by_name(labels)
     entries = without_missing(replace(entries, declared=True), missing, labels)
@@ -113,7 +114,7 @@ def _refuse_spaces_between_letters(entries: Entries) -> None:
 
 
 def read_words(
-    observations: Any, lengths: Any, labels: Labels | None, missing: Any
+    observations: Any, lengths: Lengths, labels: Labels | None, missing: object
 ) -> tuple[Rows, Labels | None]:
     """The symbols and their labels. Text is matched to any `labels` that are given, by name."""
     entries, rows = _read_entries(observations, lengths)

@@ -25,12 +25,12 @@ class DataSummary:
     """The shares count as laid end to end by rank, without the sequences of weight 0."""
 
     def __init__(self, data: Sequences, n_symbols: int, communicator: Communicator) -> None:
-        if data._weights is not None and not data._weights.all():
-            data = reweighted(data, data._weights)
+        if data.raw_weights is not None and not data.raw_weights.all():
+            data = reweighted(data, data.raw_weights)
         self._data = data
         self._communicator = communicator
-        batch = data._batch
-        weights = np.ones(batch.size) if data._weights is None else data._weights
+        batch = data.batch
+        weights = np.ones(batch.size) if data.raw_weights is None else data.raw_weights
         counts = communicator.all_reduce(
             count_codes(steps_of(data), batch.offsets, weights, n_symbols)
         )
@@ -63,6 +63,6 @@ class DataSummary:
     def count_windows(self, centres: Array, widths: Array) -> Array:
         """The symbols' counts in the stretch around each centre."""
         self._communicator.broadcast("count_windows", centres, widths)
-        flat, offsets = self._data._codes.flat, self._data._batch.offsets
+        flat, offsets = self._data.codes.flat, self._data.batch.offsets
         own = count_windows(flat, offsets, centres - self._first, widths, self.symbols.size)
         return self._communicator.all_reduce(own)

@@ -22,15 +22,15 @@ class Lumping:
     ) -> None:
         self.used, self._rest = few.used, np.ones(c)
         self._rest[few.used] = 0
-        codes = few.codes.flat[: data._batch.n_steps]
-        self.data = packed(data._batch, codes, data._weights, few.used.size + 1, None)
+        codes = few.codes.flat[: data.batch.n_steps]
+        self.data = packed(data.batch, codes, data.raw_weights, few.used.size + 1, None)
         self.start: tuple[Array, ...] | None = None
         self._shares, self.totals = self._rest, np.array(c - few.used.size)
         if start is not None:
-            emission = start._parameters.emission
+            emission = start.prepared.emission
             rest = emission @ self._rest
             self._shares, self.totals = start.emission, np.where(rest > 0, rest, 1)
-            self.start = *start._arrays[:2], np.column_stack([emission[:, few.used], rest])
+            self.start = *start.arrays[:2], np.column_stack([emission[:, few.used], rest])
 
     def widen(self, emission: Array, dtype: Any) -> Array:
         """`emission` for the whole alphabet, with no zeros that only underflow would make."""
@@ -50,7 +50,7 @@ class Lumping:
 
 def find(data: Sequences, k: int, c: int, start: HMM | None) -> Lumping | None:
     """None where it would not pay. No option may tell the unseen symbols apart."""
-    few = None if data._sets else vocabulary.find(k, c, data._batch, data._codes)
+    few = None if data.sets else vocabulary.find(k, c, data.batch, data.codes)
     found = few and Lumping(data, few, c, start)
     # Dividing by a subnormal total could overflow.
     return found if found and found.totals.min() >= np.finfo(np.float64).tiny else None

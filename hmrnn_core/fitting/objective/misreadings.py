@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.sequences import Sequences, describe_place
 from hmrnn_core.fitting.objective.preparation import steps_of
 
 # A model has a column for each number up to the largest symbol. Past so many columns,
@@ -18,8 +18,9 @@ def refuse_stray_code(data: Sequences) -> None:
     codes = steps_of(data)
     n_distinct = np.count_nonzero(np.unique(codes))
     if data.n_symbols > MOST_GAPS * n_distinct:
+        place = describe_place(data, int(codes.argmax()))
         raise ValueError(
-            f"observations has {data.n_symbols - 1} at {data._place(int(codes.argmax()))}, but "
+            f"observations has {data.n_symbols - 1} at {place}, but "
             f"only {n_distinct} different symbols, and a model has a column for each number up to "
             f"the largest. If it is no observation, read the data with "
             f"missing=[{data.n_symbols - 1}]; otherwise renumber the symbols from 0, or give them "

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.data.batch import Batch, Codes, Weights
+from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.data.contents import Contents
 from hmrnn_core.data.masks import SymbolSets
 from hmrnn_core.data.observations import read_rows
 from hmrnn_core.data.sequences import Sequences
@@ -17,7 +18,7 @@ from hmrnn_core.results import Array
 
 def steps_of(data: Sequences) -> Array:
     """The codes, sequence after sequence."""
-    codes: Array = data._codes.flat[: data._batch.n_steps]
+    codes: Array = data.codes.flat[: data.batch.n_steps]
     return codes
 
 
@@ -25,11 +26,8 @@ def packed(
     batch: Batch, codes: Array, weights: Array | None, n_symbols: int, sets: SymbolSets | None
 ) -> Sequences:
     """Sequences of codes that need no checking."""
-    data = Sequences([[]])
-    data._batch, data._sets, data._n_symbols = batch, sets, n_symbols
-    data._codes = Codes(np.pad(codes.astype(np.int32, copy=False), (0, SPARE_CODES)))
-    data._weights, data._weighting = weights, None if weights is None else Weights(weights)
-    return data
+    flat = np.pad(codes.astype(np.int32, copy=False), (0, SPARE_CODES))
+    return Sequences(Contents(batch, Codes(flat), n_symbols, weights=weights, sets=sets))
 
 
 def _is_blank(entry: Any) -> bool:
@@ -48,7 +46,7 @@ def _without_blank_sequences(known: Any, data: Sequences) -> Any:
     given = [entry for entry in known if not _is_blank(entry)]
     if len(given) == len(data) or not all(isinstance(entry, Sized) for entry in given):
         return known
-    width = data._batch.padded_width
+    width = data.batch.padded_width
     padded = bool(given) and all(len(entry) == width for entry in given)
     return [
         np.full(width if padded else length, -1) if _is_blank(entry) else entry
@@ -65,7 +63,7 @@ def _lay_out(known: Any, data: Sequences) -> Sequences:
     known = _without_blank_sequences(known, data)
     if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
         known = known[:, 0]
-    given, batch = read_rows(known, None).batch, data._batch
+    given, batch = read_rows(known, None).batch, data.batch
     if given.width is not None and np.ndim(known) == 1:  # one vector
         if data.ids is not None:
             return Sequences(data.from_rows(known))
@@ -88,8 +86,8 @@ def read_states(known: Any, data: Sequences, n_states: int) -> Array:
         raise ValueError(f"known_states is laid out as observations are, but {error}") from None
     if len(states) != len(data):
         raise ValueError(
-            f"known_states has {len(states)} sequences and {states._batch.n_steps} steps, but the "
-            f"data has {len(data)} and {data._batch.n_steps}; use -1 where the state is not known"
+            f"known_states has {len(states)} sequences and {states.batch.n_steps} steps, but the "
+            f"data has {len(data)} and {data.batch.n_steps}; use -1 where the state is not known"
         )
     if (wrong := states.lengths != data.lengths).any():
         n = int(np.argmax(wrong))
@@ -100,7 +98,7 @@ def read_states(known: Any, data: Sequences, n_states: int) -> Array:
     codes = steps_of(states)
     if states.n_symbols > n_states:
         at = int(np.argmax(codes > n_states))
-        n, t = data._batch.locate(at)
+        n, t = data.batch.locate(at)
         raise ValueError(
             f"known_states has {codes[at] - 1} at sequence {n}, step {t}; use a state from 0 to "
             f"{n_states - 1}, or -1 where it is not known"
@@ -119,7 +117,7 @@ def with_known_states(
         return data
     codes = steps_of(data).astype(np.int64)
     labelled = states > 0
-    old = data._sets or SymbolSets(n_symbols, 0, *np.zeros((3, 0), np.int64))
+    old = data.sets or SymbolSets(n_symbols, 0, *np.zeros((3, 0), np.int64))
     keys, which = np.unique(codes[labelled] * n_states + states[labelled] - 1, return_inverse=True)
     codes[labelled] = 1 + n_symbols + old.n_sets + which
     symbols, only = keys // n_states - 1, keys % n_states
@@ -133,19 +131,19 @@ def with_known_states(
     members[inherited] = old.members[places[inherited]]
     columns = zip(old[2:], (old.n_sets + owners, members, only[owners]), strict=True)
     sets = SymbolSets(n_symbols, old.n_sets + keys.size, *map(np.concatenate, columns))
-    return packed(data._batch, codes, data._weights, n_symbols, sets)
+    return packed(data.batch, codes, data.raw_weights, n_symbols, sets)
 
 
 def reweighted(data: Sequences, weights: Array) -> Sequences:
     """`data` under `weights`, without the sequences whose weight is 0."""
-    kept, lengths = weights > 0, data._batch.lengths
+    kept, lengths = weights > 0, data.batch.lengths
     codes = steps_of(data)[np.repeat(kept, lengths)]
-    return packed(Batch(lengths[kept], None), codes, weights[kept], data._n_symbols, data._sets)
+    return packed(Batch(lengths[kept], None), codes, weights[kept], data.n_symbols, data.sets)
 
 
 def without_repeats(data: Sequences) -> Sequences:
     """`data` with one of each sequence, weighted by all its copies, and none of weight 0."""
-    batch = data._batch
-    weights = np.ones(batch.size) if data._weights is None else data._weights.copy()
-    pool_weights(data._codes.flat, batch.offsets, weights)
+    batch = data.batch
+    weights = np.ones(batch.size) if data.raw_weights is None else data.raw_weights.copy()
+    pool_weights(data.codes.flat, batch.offsets, weights)
     return data if weights.all() else reweighted(data, weights)

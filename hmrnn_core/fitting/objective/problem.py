@@ -45,7 +45,7 @@ class Problem:
 
     def _evaluate_own(self, model: Array) -> Array:
         scores, counts = self._infer(model, self.data, False)
-        weights = self.data._weights
+        weights = self.data.raw_weights
         total = np.add.reduce(scores if weights is None else scores * weights, keepdims=True)
         return flatten((total, *counts))
 

@@ -53,17 +53,17 @@ class _Loop:
         data, form = problem.data, sweep.format
         size = count_elements(form, model.n_states, model.n_symbols + 1)
         weights, scale = np.ones(len(data)), 1.0
-        if data._weighting:
-            weights, scale = data._weighting.shares, data._weighting.scale
+        if data.weighting:
+            weights, scale = data.weighting.shares, data.weighting.scale
         encoder = encoder_address(form.arithmetic, form.dtype, False, form.span)
-        self._packed, codes = sweep.pack(data._codes)
+        self._packed, codes = sweep.pack(data.codes)
         self._sweep, self.n_models = sweep, n_models
         self._rest = (
             (encoder, form.n_cells, form.span, model.n_symbols, size, n_models),
             codes,
             weights.repeat(n_models),
             scale,
-            data._sets.entries if data._sets and data._sets.n_sets else None,
+            data.sets.entries if data.sets and data.sets.n_sets else None,
         )
 
     def __call__(self, state: State, own: Array, limits: tuple[int, int]) -> None:
@@ -76,23 +76,23 @@ class Driver:
 
     def __init__(self, problem: Problem) -> None:
         data, k = problem.data, problem.space.n_states
-        n_columns = problem.space.n_symbols + (data._sets.n_sets if data._sets else 0)
+        n_columns = problem.space.n_symbols + (data.sets.n_sets if data.sets else 0)
         self._problem, self._model = problem, Model("float64", k, n_columns)
-        self._work = problem.space.count_work(data._batch.n_steps)
+        self._work = problem.space.count_work(data.batch.n_steps)
         self._loops: dict[bool, _Loop | None] = {}
         self._compiled = (
             problem.engine is engine.run
             and problem.communicator.size == 1
             and strategy.FIRST_TRY == "scaled"
-            and data._batch.n_steps > 0
+            and data.batch.n_steps > 0
             and self._work < SLICE_WORK
-            and not vocabulary.find(k, n_columns, data._batch, data._codes)
+            and not vocabulary.find(k, n_columns, data.batch, data.codes)
         )
 
     def _loop(self, by_model: bool) -> _Loop | None:
         """None where the sequences are swept in chunks."""
         if by_model not in self._loops:
-            batch, kind = self._problem.data._batch, Kind("counts", "scaled", self._model, 1)
+            batch, kind = self._problem.data.batch, Kind("counts", "scaled", self._model, 1)
             plan = (engine.ModelsPlan if by_model else engine.Plan).of(batch, kind)
             sweep, *others = plan.parts
             self._loops[by_model] = None
@@ -102,7 +102,7 @@ class Driver:
         return self._loops[by_model]
 
     def _choose(self, n_runs: int) -> _Loop | None:
-        batch, k = self._problem.data._batch, self._model.n_states
+        batch, k = self._problem.data.batch, self._model.n_states
         if not self._compiled:
             return None
         if strategy.models_pay(self._model, batch, n_runs):

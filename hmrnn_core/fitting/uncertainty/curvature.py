@@ -19,15 +19,15 @@ class Curvature:
 
     def __init__(self, problem: Problem, model: Array) -> None:
         data, k = problem.data, problem.space.n_states
-        self._problem, self._codes, self._sets = problem, steps_of(data), data._sets
-        self._batch, n = Batch(data._batch.lengths, None), len(data)
+        self._problem, self._codes, self._sets = problem, steps_of(data), data.sets
+        self._batch, n = Batch(data.batch.lengths, None), len(data)
         check_fits(8 * k * (4 * self._codes.size + n * (k + 3)), "the Hessian")
-        self._weights = np.ones(n) if data._weights is None else data._weights
+        self._weights = np.ones(n) if data.raw_weights is None else data.raw_weights
         self._step_weights = self._weights.repeat(data.lengths)
         initial, transition, emission = problem.space.parts(model)
         self._parts = initial, transition, self._sets.extend(emission) if self._sets else emission
         given = Parameters(*self._parts, "float64", False)
-        self._counts = engine.run("counts", given, data._batch, data._codes, data._weighting)[1]
+        self._counts = engine.run("counts", given, data.batch, data.codes, data.weighting)[1]
         start, moves, symbols = map(log, self._parts)
         self._arrays = Arrays(
             density=by_step(symbols, self._codes, 0.0),

@@ -36,7 +36,7 @@ class StandardErrors:
     emission: Array
     status: dict[str, Array]
     notes: tuple[str, ...]
-    _find_intervals: IntervalFinder = field(repr=False)
+    interval_finder: IntervalFinder = field(repr=False)  # for the library's own use
 
     @property
     def identifiable(self) -> bool:
@@ -51,7 +51,7 @@ class StandardErrors:
         """
         if not 0 < level < 1:
             raise ValueError(f"level is {level}; use a number between 0 and 1, such as 0.95")
-        return self._find_intervals(float(level), frozenset(read_parts(profile, "profile")))
+        return self.interval_finder(float(level), frozenset(read_parts(profile, "profile")))
 
     def __repr__(self) -> str:
         return "\n".join([*(f"{part}:\n{getattr(self, part)}" for part in PARTS), *self.notes])
@@ -112,13 +112,13 @@ def _invert(
 def _find_stride(problem: Problem) -> int:
     """The greatest common divisor of the steps from an observation to its sequence's next."""
     seen = np.flatnonzero(steps_of(problem.data))
-    owners = np.searchsorted(problem.data._batch.offsets, seen, side="right")
+    owners = np.searchsorted(problem.data.batch.offsets, seen, side="right")
     own = np.gcd.reduce(np.diff(seen)[np.diff(owners) == 0])
     return int(np.gcd.reduce(problem.communicator.all_gather(own)))
 
 
 def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) -> StandardErrors:
-    space, p = problem.space, flatten(model._arrays)
+    space, p = problem.space, flatten(model.arrays)
     counts = (problem.evaluate(p)[1] + space.prior) * space.free
     totals, free = space.row_sums(counts), (space.free > 0) & (space.row_sums(space.free) > 1)
     unvisited = free & (totals < BOUNDARY_COUNT * unit)

@@ -104,7 +104,7 @@ def test_hooks_of_the_scaling_mode(hook):
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
 def test_a_subclass_without_hooks_has_none_detected(kind):
     model = subclassed(kind, type("Plain", (), {}))[0]
-    assert hooks.overridden(model, model._hooks) == set()
+    assert hooks.overridden(model, model.original_hooks) == set()
 
 
 def test_a_mixtures_own_hook():
