@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from hmrnn_core.data.forms import Lengths
-from hmrnn_core.data.values import read_lengths
-from hmrnn_core.kernels.packing import LARGEST_SYMBOL
+from hmrnn_core.data.values import LARGEST_SYMBOL, find_not_whole, read_lengths
 from hmrnn_core.model.parameters import first_entry
 from hmrnn_core.results import Array
 
@@ -40,9 +39,7 @@ def lengths_of(X: Array, lengths: Lengths) -> Array:
 
 def as_whole_numbers(X: Array, what: str, largest: int = LARGEST_SYMBOL) -> Array:
     """`X` in int64, if each entry is a whole number from 0 to `largest`."""
-    whole = X.dtype.kind != "f" or (np.floor(X) == X).all()
-    if not whole or X.min() < 0 or int(X.max()) > largest:
-        wrong = (X < 0) | (X.astype(np.float64) > largest) | (X % 1 != 0)
+    if (wrong := find_not_whole(X, largest)) is not None:
         raise ValueError(
             f"{first_entry('X', X, wrong)}; a {what} is a whole number from 0 to {largest}"
         )

@@ -10,10 +10,11 @@ from torch.nn.utils.rnn import pad_sequence
 from hmrnn_core.bindings.torch import devices, functions
 from hmrnn_core.bindings.torch.arguments import TorchData, check_alike, check_device
 from hmrnn_core.bindings.torch.modes import is_transformed
-from hmrnn_core.bindings.torch.modules import HMRNN, Frozen, Zeros, match_to_alphabet
+from hmrnn_core.bindings.torch.modules import HMRNN, match_to_alphabet
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
 from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.values import check_count
+from hmrnn_core.fitting.options import Frozen, Zeros
 from hmrnn_core.model.hmm import HMM
 
 

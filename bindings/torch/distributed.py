@@ -5,18 +5,18 @@ would drift apart: CPUs differ in their last bits, and quasi-Newton steps magnif
 """
 
 import hashlib
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
 from hmrnn_core.data.sequences import Data
-from hmrnn_core.fitting.fit import search
+from hmrnn_core.fitting.fit import search, with_defaults
 from hmrnn_core.fitting.objective.communicator import Communicator
+from hmrnn_core.fitting.options import Options
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.inference.calls import ImpossibleSequenceError
@@ -162,7 +162,7 @@ def fit(
     group: Any = None,
     method: str = "auto",
     progress: bool | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Fit:
     """`hmrnn_core.fit` on the sequences of all the ranks in `group`, by default the world.
 
@@ -173,8 +173,8 @@ def fit(
     """
     communicator = TorchCommunicator(group)
     with communicator.together():  # a misspelt option, too
-        inspect.signature(Task).bind(data, communicator, **options)
-    task = Task(data, communicator, **options)
+        options = with_defaults(options)
+    task = Task(data, communicator, options)
     with communicator.together():
         multistart = task.multistart(method)
     communicator.require_equal({"method": str(method)})

@@ -1,7 +1,7 @@
 """The HMM as a network."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +18,11 @@ from hmrnn_core.bindings.torch.symbols import on_host
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
 from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.steps import Step
-from hmrnn_core.fitting.options import PARTS, read_parts, read_zeros
+from hmrnn_core.fitting.options import PARTS, Frozen, Zeros, read_parts, read_zeros
 from hmrnn_core.fitting.search.starts import random_model
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.model.parameters import without_underflow
 from hmrnn_core.results import Array
-
-Zeros = Mapping[str, Any] | None
-Frozen = str | Iterable[str]
 
 
 def _find_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmrnn_core.data.forms import LabelsLike, Lengths
+from hmrnn_core.kernels import packing
 from hmrnn_core.results import Array
 
+LARGEST_SYMBOL = packing.LARGEST_SYMBOL
 LONGEST = 2**31 - 1
 # A step's log-probability is above -1500, so totals of this many weighted steps stay finite.
 MOST_WEIGHTED_STEPS = 1e300
@@ -40,6 +42,19 @@ def as_numbers(data: Any, name: str) -> Array:
             f"{name} must hold real numbers, not {array.dtype.name}{_hint(array.dtype.type)}"
         )
     return array if is_readable(array.dtype) else array.astype(np.float64)
+
+
+def find_not_whole(numbers: Array, largest: int = LARGEST_SYMBOL) -> Array | None:
+    """A mask of the entries that are not whole numbers from 0 to `largest`; None if all are."""
+    if numbers.dtype.kind in "biu":
+        if not numbers.size or (numbers.min() >= 0 and int(numbers.max()) <= largest):
+            return None
+    elif numbers.dtype.kind == "f":  # float32 would round `largest`
+        numbers = numbers.astype(np.float64, copy=False)
+    within = (numbers >= 0) & (numbers <= largest)
+    inside = np.where(within, numbers, 0)
+    wrong: Array = ~within | (np.floor(inside) != inside)
+    return wrong if wrong.any() else None
 
 
 def _hint(kind: type) -> str:
@@ -120,9 +135,8 @@ def read_lengths(lengths: Lengths, name: str = "lengths") -> Array:
         raise ValueError(f"{name} is a mask of 0 and 1; {_advice_for_mask(given)}")
     if given.ndim != 1:
         raise ValueError(f"{name} has shape {given.shape}; give one length for each sequence")
-    whole = given.dtype.kind != "f" or (given == np.floor(given)).all()
-    if given.size and not (whole and given.min() >= 0 and given.max() <= LONGEST):
-        n = np.argmin((given >= 0) & (given <= LONGEST) & (given == np.floor(given)))
+    if (wrong := find_not_whole(given, LONGEST)) is not None:
+        n = np.argmax(wrong)
         raise ValueError(
             f"{name} is {given[n]} for sequence {n}; use a whole number from 0 to {LONGEST}"
         )

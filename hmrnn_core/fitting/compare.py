@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
@@ -11,11 +11,16 @@ from hmrnn_core.data.batch import check_fits
 from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting import report
 from hmrnn_core.fitting.conclusion import conclude
+from hmrnn_core.fitting.fit import with_defaults
 from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
+from hmrnn_core.fitting.options import Options
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.search.multistart import SAME_VALUE, MultiStart
 from hmrnn_core.fitting.task import Task
 from hmrnn_core.results import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 DEFAULT_STARTS = 10
 
@@ -53,7 +58,7 @@ class Comparison:
         """A value that every method reached: the lowest of their best, less 0.01."""
         return float(min(row.trace_log_likelihood[-1] for row in self.rows) - self._margin)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each method's best likelihood against time. It needs matplotlib."""
         from hmrnn_core import plots
 
@@ -94,7 +99,7 @@ def _time(task: Task, method: str, starts: Array) -> Row:
 
 
 def compare(
-    data: Data, *, methods: Sequence[str] = ("baum-welch", "gradient"), **options: Any
+    data: Data, *, methods: Sequence[str] = ("baum-welch", "gradient"), **options: Unpack[Options]
 ) -> Comparison:
     """Fit with each of `methods` from the same starts, and time them, compiling apart.
 
@@ -104,7 +109,7 @@ def compare(
     if "method" in options or "progress" in options:
         raise TypeError("compare takes neither method nor progress; name the methods in methods")
     task, names = (
-        Task(data, SINGLE_PROCESS, **options),
+        Task(data, SINGLE_PROCESS, with_defaults(options)),
         [methods] if isinstance(methods, str) else methods,
     )
     if not names:

@@ -1,11 +1,14 @@
 """Find the model that fits sequences best."""
 
-from typing import Any
+import inspect
+from collections.abc import Mapping
+from typing import cast
 
 from hmrnn_core.data.forms import Lengths, Seed
 from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting.conclusion import conclude
 from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
+from hmrnn_core.fitting.options import Frozen, Options, Pseudocounts, Zeros
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.search.multistart import MultiStart
 from hmrnn_core.fitting.search.policy import Search, count_starts
@@ -51,17 +54,17 @@ def fit(
     start: HMM | None = None,
     method: str = "auto",
     restarts: int | None = None,
-    zeros: Any = None,
-    frozen: Any = (),
-    pseudocounts: Any = None,
-    known_states: Any = None,
+    zeros: Zeros = None,
+    frozen: Frozen = (),
+    pseudocounts: Pseudocounts = None,
+    known_states: Data | None = None,
     max_iter: int = 10_000,
     tol: float | None = None,
     relative_tol: float | None = None,
     parameter_tol: float | None = None,
     seed: Seed = None,
     lengths: Lengths = None,
-    device: Any = "cpu",
+    device: object = "cpu",
     progress: bool | None = None,
 ) -> Fit:
     """The model of `n_states` with the highest weighted likelihood that a search can find.
@@ -84,23 +87,16 @@ def fit(
 
     Ctrl-C raises `FitInterrupted`, which holds the best fit so far.
     """
-    task = Task(
-        data,
-        SINGLE_PROCESS,
-        n_states=n_states,
-        n_symbols=n_symbols,
-        start=start,
-        restarts=restarts,
-        zeros=zeros,
-        frozen=frozen,
-        pseudocounts=pseudocounts,
-        known_states=known_states,
-        max_iter=max_iter,
-        tol=tol,
-        relative_tol=relative_tol,
-        parameter_tol=parameter_tol,
-        seed=seed,
-        lengths=lengths,
-        device=device,
-    )
+    task = Task(data, SINGLE_PROCESS, _options_among(locals()))
     return search(task, task.multistart(method), progress)
+
+
+def _options_among(arguments: Mapping[str, object]) -> Options:
+    return cast(Options, {name: arguments[name] for name in Options.__annotations__})
+
+
+def with_defaults(options: Options) -> Options:
+    """`options`, and the defaults of `fit` for the rest. One that `fit` lacks is a TypeError."""
+    bound = inspect.signature(fit).bind(None, **options)
+    bound.apply_defaults()
+    return _options_among(bound.arguments)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hmrnn_core.data import steps
-from hmrnn_core.data.tables.columns import in_order
+from hmrnn_core.data.forms import Lengths, Seed
+from hmrnn_core.data.sequences import Data
+from hmrnn_core.data.text.entries import in_order
 from hmrnn_core.data.values import Labels, as_numbers, check_count
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.model.parameters import first_entry
@@ -17,15 +20,39 @@ PARTS = ("initial", "transition", "emission")
 MOST_RESTARTS = 10**6
 LARGEST_PSEUDOCOUNT = 1e290  # so that the log prior, a sum over all entries, cannot overflow
 
+Zeros = Mapping[str, ArrayLike] | None
+Frozen = str | Iterable[str]
+Pseudocounts = float | Mapping[str, ArrayLike] | None
 
-def check_tolerance(value: Any, name: str) -> float:
+
+class Options(TypedDict, total=False):
+    """What `fit`, `compare` and a distributed fit all take. `fit` has the meanings and defaults."""
+
+    n_states: int | None
+    n_symbols: int | None
+    start: HMM | None
+    restarts: int | None
+    zeros: Zeros
+    frozen: Frozen
+    pseudocounts: Pseudocounts
+    known_states: Data | None
+    max_iter: int
+    tol: float | None
+    relative_tol: float | None
+    parameter_tol: float | None
+    seed: Seed
+    lengths: Lengths
+    device: object
+
+
+def check_tolerance(value: float | None, name: str) -> float:
     """`value` as a float; 0, which stops nothing, for None."""
     if value is not None and not (isinstance(value, Real) and float(value) >= 0):
         raise ValueError(f"{name} is {value!r}; use a number, 0 or more")
     return float(value or 0)
 
 
-def read_parts(names: Any, argument: str) -> list[str]:
+def read_parts(names: str | Iterable[str], argument: str) -> list[str]:
     """One name of a part, or several."""
     if not isinstance(names, Iterable):
         raise TypeError(f"{argument} is {names!r}; give names from {PARTS}")
@@ -36,13 +63,13 @@ def read_parts(names: Any, argument: str) -> list[str]:
     return parts
 
 
-def read_frozen(frozen: Any) -> list[str]:
+def read_frozen(frozen: Frozen | None) -> list[str]:
     if isinstance(frozen, Mapping):  # its values would be ignored
         raise TypeError(f"frozen is a dict; give names from {PARTS}")
     return [] if frozen is None else read_parts(frozen, "frozen")
 
 
-def read_zeros(zeros: Any, found: dict[str, Array]) -> dict[str, Array]:
+def read_zeros(zeros: Zeros, found: dict[str, Array]) -> dict[str, Array]:
     """Add `zeros`, a mask for some of the parts, to the masks `found`."""
     if zeros is None:
         return found
@@ -62,7 +89,7 @@ def read_zeros(zeros: Any, found: dict[str, Array]) -> dict[str, Array]:
     return found
 
 
-def read_pseudocounts(given: Any, prior: dict[str, Array]) -> None:
+def read_pseudocounts(given: float | Mapping[str, ArrayLike], prior: dict[str, Array]) -> None:
     """Fill in `prior` from one number, or from a number or an array for some of the parts."""
     if not isinstance(given, Mapping):
         if np.ndim(given):
@@ -82,17 +109,17 @@ def read_pseudocounts(given: Any, prior: dict[str, Array]) -> None:
             )
 
 
-def bears_on_emissions(option: Any) -> bool:
+def bears_on_emissions(option: Zeros | Pseudocounts) -> bool:
     """Whether an option that is given by part, or for all parts, covers the emissions."""
     return "emission" in option if isinstance(option, Mapping) else option is not None
 
 
-def counts_by_symbol(pseudocounts: Any) -> bool:
+def counts_by_symbol(pseudocounts: Pseudocounts) -> bool:
     """Whether `pseudocounts` gives each symbol a number of its own."""
     return isinstance(pseudocounts, Mapping) and np.ndim(pseudocounts.get("emission", 0)) > 0
 
 
-def read_restarts(restarts: Any) -> int | None:
+def read_restarts(restarts: int | None) -> int | None:
     if restarts is None:
         return None
     count = check_count(restarts, "restarts", 1)
@@ -104,7 +131,9 @@ def read_restarts(restarts: Any) -> int | None:
     return count
 
 
-def read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | None]:
+def read_sizes(
+    n_states: int | None, n_symbols: int | None, start: HMM | None
+) -> tuple[int, int | None]:
     """The numbers of states and, unless it is left to the data, of symbols."""
     if start is None:
         if n_states is None:
@@ -122,7 +151,7 @@ def read_sizes(n_states: Any, n_symbols: Any, start: Any) -> tuple[int, int | No
 
 
 def unite_labels(
-    shares: Sequence[Labels | None], sizes: Sequence[int], n_symbols: Any
+    shares: Sequence[Labels | None], sizes: Sequence[int], n_symbols: int | None
 ) -> Labels | None:
     """The labels of all the ranks' shares of the data, which have `sizes` symbols."""
     named = [labels for labels in shares if labels]

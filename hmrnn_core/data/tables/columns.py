@@ -8,18 +8,11 @@ import numpy as np
 
 from hmrnn_core.data.tables.grid import Times
 from hmrnn_core.data.text import spelling
-from hmrnn_core.data.text.entries import Entries, holds_numbers
+from hmrnn_core.data.text.entries import Entries, holds_numbers, in_order
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
 
 _PERIOD_STEPS = {"M": "month", "Q": "quarter", "Y": "year", "A": "year"}
-
-
-def in_order(items: Any) -> list[Any]:
-    try:
-        return sorted(items)
-    except TypeError:  # of mixed types
-        return sorted(items, key=lambda item: (type(item).__name__, repr(item)))
 
 
 def _is_period(item: Any) -> bool:

@@ -12,11 +12,11 @@ from hmrnn_core.data.contents import Contents, pack
 from hmrnn_core.data.forms import StepLike
 from hmrnn_core.data.observations import Rows, padded_rows
 from hmrnn_core.data.tables import visits
-from hmrnn_core.data.tables.columns import Column, in_order
+from hmrnn_core.data.tables.columns import Column
 from hmrnn_core.data.tables.sheets import Sheet, refuse_totals
 from hmrnn_core.data.tables.subjects import Subjects, read_subject_weights, read_subjects
 from hmrnn_core.data.tables.table import Table
-from hmrnn_core.data.text.entries import Entries, read_symbols
+from hmrnn_core.data.text.entries import Entries, in_order, read_symbols
 from hmrnn_core.results import Array
 
 

@@ -1,6 +1,6 @@
 """Decide what the entries of a column or a list stand for: symbols, labels, or nothing."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,8 +8,7 @@ import numpy as np
 
 from hmrnn_core.data.text import spelling
 from hmrnn_core.data.text.spelling import quote
-from hmrnn_core.data.values import Labels, read_labels
-from hmrnn_core.kernels.packing import LARGEST_SYMBOL
+from hmrnn_core.data.values import Labels, find_not_whole, read_labels
 from hmrnn_core.results import Array
 
 
@@ -50,6 +49,13 @@ class Entries:
     def occurring(self) -> Self:
         counts = np.bincount(self.places + 1, minlength=len(self.distinct) + 1)
         return self.keeping(np.flatnonzero(counts[1:]))
+
+
+def in_order(items: Collection[Any]) -> list[Any]:
+    try:
+        return sorted(items)
+    except TypeError:  # of mixed types
+        return sorted(items, key=lambda item: (type(item).__name__, repr(item)))
 
 
 def _missing_form(item: Any) -> Any:
@@ -126,19 +132,16 @@ def _refuse_stray_text(entries: Entries) -> None:
         )
 
 
-def _is_symbol(number: Any) -> bool:
-    return bool(0 <= number <= LARGEST_SYMBOL and number % 1 == 0)
-
-
 def _as_symbols(entries: Entries) -> Array:
-    place = entries.find(lambda item: not _is_symbol(spelling.as_number(item)))
-    if place is not None:
+    numbers = np.array([spelling.as_number(item) for item in entries.distinct], object)
+    if (wrong := find_not_whole(numbers)) is not None:
+        place = entries.places[np.argmax(entries.spread(wrong, False))]
         raise ValueError(
             f"{entries.name} has {entries.first(place)}, but a symbol is a whole number from 0 up; "
             f"if it means a missing value, give missing=[{quote(entries.distinct[place])}], or to "
             f"take the numbers as labels, {entries.how_to_declare}"
         )
-    return entries.spread((int(spelling.as_number(item)) for item in entries.distinct), -1)
+    return entries.spread(map(int, numbers), -1)
 
 
 def holds_numbers(present: list[Any], met: list[Any]) -> bool:

@@ -9,9 +9,8 @@ import numpy as np
 from hmrnn_core.data.batch import Batch
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.observations import Rows, read_rows, refuse_containers
-from hmrnn_core.data.tables.columns import in_order
 from hmrnn_core.data.text import spelling
-from hmrnn_core.data.text.entries import Entries, read_symbols, without_missing
+from hmrnn_core.data.text.entries import Entries, in_order, read_symbols, without_missing
 from hmrnn_core.data.values import Labels, abridged, as_numbers, symbols_by_name
 from hmrnn_core.results import Array
 

@@ -1,16 +1,23 @@
 """The models that a fit may choose from, each as one flat vector: initial, transition, emission."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from hmrnn_core.fitting.options import PARTS, counts_by_symbol, read_pseudocounts, read_zeros
+from hmrnn_core.fitting.options import (
+    PARTS,
+    Pseudocounts,
+    Zeros,
+    counts_by_symbol,
+    read_pseudocounts,
+    read_zeros,
+)
 from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
 
 
-def flatten(parts: Any) -> Array:
+def flatten(parts: Iterable[Array]) -> Array:
     return np.concatenate([part.ravel() for part in parts], dtype=np.float64)
 
 
@@ -21,7 +28,13 @@ class Space:
     """
 
     def __init__(
-        self, k: int, n_symbols: int, start: Any, zeros: Any, frozen: list[str], pseudocounts: Any
+        self,
+        k: int,
+        n_symbols: int,
+        start: Sequence[Array] | None,
+        zeros: Zeros,
+        frozen: list[str],
+        pseudocounts: Pseudocounts,
     ) -> None:
         self.n_states, self.n_symbols, self.size = k, n_symbols, k * (1 + k + n_symbols)
         self.row_sizes = np.array([k] * (1 + k) + [n_symbols] * k)

@@ -6,11 +6,16 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
+from hmrnn_core.fitting.fit import with_defaults
 from hmrnn_core.fitting.objective.communicator import SINGLE_PROCESS
 from hmrnn_core.fitting.objective.space import Space
 from hmrnn_core.fitting.search.zero_pattern import ZeroPattern
 from hmrnn_core.fitting.task import Task
 from tests.support import fits
+
+
+def task_for(**options):
+    return Task(fits.sample()[0], SINGLE_PROCESS, with_defaults(options))
 
 
 def pattern_of(allowed):
@@ -64,7 +69,7 @@ def test_perturbed_starts_are_models_with_the_zeros_and_no_others(settled, n_sta
     shapes = {"initial": (n_states,), "transition": (n_states, n_states), "emission": (n_states, 3)}
     draws = {part: rng.random(shape) for part, shape in shapes.items()}
     zeros = {part: (x < density) & (x < x.max(-1, keepdims=True)) for part, x in draws.items()}
-    task = Task(fits.sample()[0], SINGLE_PROCESS, n_states=n_states, zeros=zeros, seed=0)
+    task = task_for(n_states=n_states, zeros=zeros, seed=0)
     space = task.space
     (base,) = task.starts.fresh(1)
     if settled:  # on a corner, with states that are never reached
@@ -77,6 +82,6 @@ def test_perturbed_starts_are_models_with_the_zeros_and_no_others(settled, n_sta
 
 def test_perturbed_starts_keep_frozen_parts():
     start = hmrnn.HMM([1, 0], [[0.9, 0.1], [0, 1]], fits.TRUTH.emission)
-    task = Task(fits.sample()[0], SINGLE_PROCESS, start=start, frozen="emission", seed=0)
+    task = task_for(start=start, frozen="emission", seed=0)
     perturbed = task.starts.perturbed(task.space.first, 32)
     assert (task.space.parts(perturbed)[2] == start.emission).all()
