@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,21 +12,21 @@ from hmrnn_core.data.contents import pack, read_observations
 from hmrnn_core.data.forms import LabelsLike, Lengths, StepLike
 from hmrnn_core.data.sequences import Data, Sequences, as_sequences, contents_of, describe_place
 from hmrnn_core.data.text import spelling
-from hmrnn_core.data.values import Label, Labels, abridged, read_labels, symbols_by_name
+from hmrnn_core.data.values import Labels, abridged, read_labels, symbols_by_name
 from hmrnn_core.kernels.job import MISSING_CODE
 
 # Data in the order of other labels, kept for as long as the data itself is.
 _RECODINGS: WeakKeyDictionary[Sequences, dict[Labels, Sequences]] = WeakKeyDictionary()
 
 
-def _is_another_number(label: Label, symbol: int) -> bool:
+def _is_another_number(label: object, symbol: int) -> bool:
     """Whether `label` reads as a whole number that is not its own symbol."""
     if isinstance(label, str):
         return bool(re.fullmatch(r"\s*[+-]?\d+(\.0*)?\s*", label)) and float(label) != symbol
     return label != symbol
 
 
-def _by_number(labels: Labels) -> dict[Any, int]:
+def _by_number(labels: Labels) -> dict[object, int]:
     """The symbols of labels that spell numbers, unless two spell the same one."""
     numbers = [spelling.as_number(label) for label in labels]
     uses = Counter(numbers)

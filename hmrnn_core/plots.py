@@ -4,6 +4,7 @@ Each draws on `ax` and returns it. Only without one does it use pyplot, for a ne
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,16 @@ from hmrnn_core.data.contents import pack
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.observations import read_rows
 from hmrnn_core.data.sequences import Data, Sequences, check_symbols
+from hmrnn_core.fitting.compare import Comparison
+from hmrnn_core.fitting.result import Fit
 from hmrnn_core.inference.calls import ImpossibleSequenceError
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
 
 try:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.image import AxesImage
     from matplotlib.ticker import MaxNLocator
 except ImportError as error:
     raise ImportError("plots need matplotlib: pip install 'hmrnn[plot]'") from error
@@ -34,7 +40,7 @@ _SHADES: dict[str, Any] = {
 }
 
 
-def _axes(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Any:
+def _axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot as plt
@@ -42,11 +48,11 @@ def _axes(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def _count_along(axis: Any) -> None:
+def _count_along(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
-def convergence(fit: Any, *, ax: Any = None) -> Any:
+def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """A fit's log-likelihood after each update."""
     ax, history = _axes(ax), np.asarray(fit.history)
     ax.plot(history, marker="." if history.size <= 50 else "")
@@ -56,7 +62,7 @@ def convergence(fit: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def comparison(result: Any, *, ax: Any = None) -> Any:
+def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each method's best log-likelihood so far against time, from the result of `compare`."""
     ax, lines = _axes(ax), []
     for row in result.rows:
@@ -70,12 +76,12 @@ def comparison(result: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def _draw_matrix(panel: Any, matrix: Array, names: Any, numbered: bool) -> Any:
+def _draw_matrix(panel: Axes, matrix: Array, names: Sequence[object], numbered: bool) -> AxesImage:
     image = panel.imshow(matrix, **_SHADES)
     ticks = range(0, len(names), -(-len(names) // MOST_TICKS))
     texts = [str(names[tick]) for tick in ticks]
     texts = [text if len(text) <= 24 else text[:21] + "..." for text in texts]
-    slant = {"rotation": 45, "ha": "right"} if max(map(len, texts)) > 2 else {}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, texts)) > 2 else {}
     panel.set_xticks(ticks, texts, rotation_mode="anchor", **slant, **LITERAL)
     _count_along(panel.yaxis)
     for (i, j), p in np.ndenumerate(matrix) if numbered else ():
@@ -84,7 +90,7 @@ def _draw_matrix(panel: Any, matrix: Array, names: Any, numbered: bool) -> Any:
     return image
 
 
-def parameters(model: HMM, *, ax: Any = None) -> Any:
+def parameters(model: HMM, *, ax: Axes | None = None) -> Axes:
     """The initial, transition and emission probabilities, as three of `ax.child_axes`."""
     k, c = model.n_states, model.n_symbols
     widths = np.array([max(1, min(k, 12) / 5), min(k, 12), min(c, 12)], float)
@@ -107,7 +113,7 @@ def parameters(model: HMM, *, ax: Any = None) -> Any:
     if not numbered:
         peak = float(model.emission.max())
         image.set_clim(0, peak)
-        ax.child_axes[-1].set_title(f"emission (darkest: {peak:.2g})")
+        panel.set_title(f"emission (darkest: {peak:.2g})")
     ax.figure.colorbar(ax.child_axes[-2].images[0], ax.inset_axes((0.97, 0, 0.02, 1)))
     return ax
 
@@ -128,8 +134,8 @@ def _pick(data: Sequences, sequence: int) -> tuple[int, Sequences]:
 
 
 def states(
-    model: HMM, data: Data, sequence: int = 0, *, lengths: Lengths = None, ax: Any = None
-) -> Any:
+    model: HMM, data: Data, sequence: int = 0, *, lengths: Lengths = None, ax: Axes | None = None
+) -> Axes:
     """One sequence's smoothed states as shades, under its best path.
 
     Beyond `MOST_COLUMNS` steps, a column has the mean of some steps, and their commonest state.

@@ -2,6 +2,8 @@
 
 A per-step result is indexed `[sequence][step]`: a list of arrays if the observations were a list
 of sequences, and otherwise one array, padded past each length with 0 (paths with -1).
+
+`Filtered` and `BestPath` also hold the tensors of the torch interface, so their fields are untyped.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-PerStep = Any
+PerStep = Array | list[Array]
 
 
 class Counts(NamedTuple):
@@ -28,8 +30,8 @@ class Filtered(NamedTuple):
     """Each step's state given the observations before it, and given those up to it."""
 
     log_likelihood: Any  # (N,)
-    predicted: PerStep  # (N, T, K): the paper's h1, normalised
-    filtered: PerStep  # (N, T, K): the paper's h3, normalised
+    predicted: Any  # (N, T, K): the paper's h1, normalised
+    filtered: Any  # (N, T, K): the paper's h3, normalised
 
 
 class Forecast(NamedTuple):
@@ -42,7 +44,7 @@ class Forecast(NamedTuple):
 class BestPath(NamedTuple):
     """The most probable states, and their log-probability jointly with the observations."""
 
-    path: PerStep  # (N, T)
+    path: Any  # (N, T)
     log_probability: Any  # (N,)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import cffi
 
@@ -19,6 +19,7 @@ def _declarations() -> str:
 
 
 ffi = cffi.FFI()
+Pointer: TypeAlias = cffi.FFI.CData
 ffi.cdef(_declarations())
 _header = ffi.dlopen(None)  # for its constants
 
@@ -31,7 +32,7 @@ _STATUSES = {
     BaseException: _header.HMRNN_INTERNAL,
 }
 _listener = Listener()
-_callbacks: list[Any] = []  # which C may call for as long as Python runs
+_callbacks: list[Pointer] = []  # which C may call for as long as Python runs
 
 
 class Host:
@@ -52,8 +53,8 @@ class Host:
         if texts:
             self._add(self._message(1), "".join(f"{text}\n" for text in dict.fromkeys(texts)))
 
-    def _callback(self, function: Callable[..., None]) -> Any:
-        def call(*arguments: Any) -> int:
+    def _callback(self, function: Callable[..., None]) -> Pointer:
+        def call(*arguments: object) -> int:
             heard: list[str] = []
             try:
                 _listener.begin(heard)
@@ -66,14 +67,14 @@ class Host:
         signature = f"hmrnn_{function.__name__}"
         return ffi.callback(signature, call, error=_header.HMRNN_INTERNAL, onerror=self._fail)
 
-    def _fail(self, kind: type[BaseException], error: BaseException, _: Any) -> int:
+    def _fail(self, kind: type[BaseException], error: BaseException, _: object) -> int:
         status = next(code for cause, code in _STATUSES.items() if issubclass(kind, cause))
         expected = status != _header.HMRNN_INTERNAL and str(error)
         self._add(self._message(0), expected or repr(error))
         return int(status)
 
     @staticmethod
-    def _add(buffer: Any, text: str) -> None:
+    def _add(buffer: Pointer, text: str) -> None:
         whole = ffi.string(buffer) + text.encode(errors="backslashreplace")
         cut = whole[: _header.HMRNN_MESSAGE_SIZE - 1].decode(errors="ignore").encode()
         ffi.memmove(buffer, cut + b"\0", len(cut) + 1)

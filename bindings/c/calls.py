@@ -5,16 +5,15 @@ Each checks its pointers first and writes through them last, so a failure change
 
 import itertools
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import hmrnn_core as hmrnn
-from hmrnn_core.bindings.c.boundary import ffi
+from hmrnn_core.bindings.c.boundary import Pointer, ffi
 from hmrnn_core.data.values import check_count, read_lengths
 from hmrnn_core.results import Array, PerStep, cut
-
-Pointer = Any
 
 # Padded results spare a Python object for each sequence, but must not dwarf the data.
 MOST_ROOM_A_STEP = 3
@@ -57,7 +56,7 @@ def _present(pointer: Pointer, name: str) -> Pointer:
     return pointer
 
 
-def _array(pointer: Pointer, name: str, *shape: int, dtype: Any = np.float64) -> Array:
+def _array(pointer: Pointer, name: str, *shape: int, dtype: DTypeLike = np.float64) -> Array:
     """The caller's memory, not a copy."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     if not n_bytes:
@@ -80,8 +79,8 @@ def _model(given: Pointer, name: str = "model") -> hmrnn.HMM:
     return hmrnn.HMM(*arrays, normalize=bool(given.normalize))
 
 
-def _data(handle: Pointer, find: Any = _living.get) -> Data:
-    found: Data | None = find(int(ffi.cast("uintptr_t", _present(handle, "data"))), None)
+def _data(handle: Pointer, find: Callable[[int, None], Data | None] = _living.get) -> Data:
+    found = find(int(ffi.cast("uintptr_t", _present(handle, "data"))), None)
     if found is None:
         raise ValueError("data has been freed, or did not come from hmrnn_data_new")
     return found

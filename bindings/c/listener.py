@@ -3,6 +3,7 @@
 import os
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 
@@ -17,7 +18,7 @@ class Listener:
         self.all_threads = False
         self._calls: dict[int, list[str]] = {}
         self._lock = threading.Lock()
-        self._usual: Any = None
+        self._usual: Callable[..., None] = warnings.showwarning
 
         class Wanted(type):
             def __subclasscheck__(_, category: type) -> bool:
@@ -35,7 +36,7 @@ class Listener:
             return [heard]
         return list(self._calls.values()) if self.all_threads else []
 
-    def _show(self, message: Warning | str, *details: Any) -> None:
+    def _show(self, message: Warning | str, *details: object) -> None:
         hearers = self._hearers()
         for heard in hearers:
             heard.append(str(message))

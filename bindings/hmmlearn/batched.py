@@ -1,13 +1,14 @@
 """What the five estimators share: the E-step, scoring and decoding of all sequences at once."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from hmrnn_core.bindings.hmmlearn import hooks, repairs
@@ -26,7 +27,7 @@ SUM_TOLERANCE = 1e-5  # within that of numpy.allclose, by which hmmlearn checks 
 class _Fit:
     """A fit in progress, with its data once that is packed."""
 
-    model: Any
+    model: BaseHMM
     X: Array
     lengths: Array
     parts: list[Part] | None = None
@@ -52,9 +53,9 @@ class BatchedHMM(BaseHMM):
 
     _part: ClassVar[type[Part]]
     _row_tests: ClassVar[Mapping[str, repairs.Test]] = {}  # by attribute, beyond the chain's
-    original_hooks: ClassVar[Mapping[str, Any]]  # see `hooks.record`
+    original_hooks: ClassVar[Mapping[str, object]]  # see `hooks.record`
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in MONITORED and self._monitor_follows(name):
             setattr(self.monitor_, name, value)
         super().__setattr__(name, value)
@@ -75,7 +76,7 @@ class BatchedHMM(BaseHMM):
         """`X` as the built-in emissions take it."""
         return X
 
-    def _read(self, X: Any, lengths: Lengths) -> tuple[Array, Array, set[str]]:
+    def _read(self, X: ArrayLike, lengths: Lengths) -> tuple[Array, Array, set[str]]:
         """The checked data, and the hooks that are overridden."""
         if self.implementation not in IMPLEMENTATIONS:
             raise ValueError(f"implementation is {self.implementation!r}; use 'log' or 'scaling'")
@@ -87,7 +88,7 @@ class BatchedHMM(BaseHMM):
     def _parts(
         self, X: Array, lengths: Array, hooked: set[str], viterbi: bool = False
     ) -> Iterator[Part]:
-        make: Any = self._part
+        make: Callable[..., Part] = self._part
         if own := hooked & hooks.DENSITY:
             scales = self.implementation == "scaling" and not viterbi
             if scales and own == {"_compute_likelihood"}:
@@ -103,7 +104,7 @@ class BatchedHMM(BaseHMM):
             super()._check_sum_1(name)
 
     def _score(
-        self, X: Any, lengths: Lengths = None, *, compute_posteriors: bool
+        self, X: ArrayLike, lengths: Lengths = None, *, compute_posteriors: bool
     ) -> tuple[float, Array]:
         check_is_fitted(self, "startprob_")
         self._check()
@@ -119,7 +120,9 @@ class BatchedHMM(BaseHMM):
             return _join(part.smooth(self) for part in parts)
         return sum(part.score(self) for part in parts), np.empty((0, self.n_components))
 
-    def decode(self, X: Any, lengths: Lengths = None, algorithm: str | None = None) -> Any:
+    def decode(
+        self, X: ArrayLike, lengths: Lengths = None, algorithm: str | None = None
+    ) -> tuple[float, Array]:
         check_is_fitted(self, "startprob_")
         algorithm = algorithm or self.algorithm
         X, lengths, hooked = self._read(X, lengths)
@@ -133,7 +136,7 @@ class BatchedHMM(BaseHMM):
         smoothed = (part.smooth(self)[1] for part in self._parts(X, lengths, hooked))
         return _join((rows.max(1).sum(), rows.argmax(1)) for rows in smoothed)
 
-    def fit(self, X: Any, lengths: Lengths = None) -> Self:
+    def fit(self, X: ArrayLike, lengths: Lengths = None) -> Self:
         X, lengths, _ = self._read(X, lengths)  # before `_init` changes anything
         fit = _Fit(self, X, lengths)
         token = _FIT.set(fit)
@@ -145,7 +148,7 @@ class BatchedHMM(BaseHMM):
             self._review_fit(fit.stats)
         return self
 
-    def _do_estep(self, X: Array, lengths: Lengths) -> Any:
+    def _do_estep(self, X: Array, lengths: Lengths) -> tuple[Stats, float]:
         fit, hooked = _FIT.get(), hooks.overridden(self, self.original_hooks)
         if hooked & hooks.E_STEP:
             return super()._do_estep(X, _without_empty(lengths_of(X, lengths)))

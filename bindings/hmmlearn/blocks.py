@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
 from hmrnn_core.cpu.engine import CountArrays
@@ -18,7 +18,7 @@ BLOCK_ENTRIES, LEAST_STEPS = 2**15, 256
 class BlockedPart(Part):
     """`blocks` holds the rows of X as float64 arrays of shape (D, steps)."""
 
-    def pack(self, model: Any, X: Array) -> None:
+    def pack(self, model: BaseHMM, X: Array) -> None:
         self.n_features = X.shape[1]
         widest = max(self.n_features, model.n_components * getattr(model, "n_mix", 1))
         # An odd number of cache lines, or the rows of a block would evict one another.
@@ -27,21 +27,21 @@ class BlockedPart(Part):
         self.blocks = [np.array(X[rows].T, np.float64, order="C") for rows in self.rows]
 
     @abstractmethod
-    def block_logs(self, model: Any) -> Iterator[Array]:
+    def block_logs(self, model: BaseHMM) -> Iterator[Array]:
         """Each block's log-densities, (K, steps)."""
 
     @abstractmethod
-    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+    def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         """Add to `stats`, given each block's posteriors, (K, steps)."""
 
-    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+    def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         density = np.empty((self.batch.n_steps, model.n_components))
         with np.errstate(all="ignore"):
             for rows, logs in zip(self.rows, self.block_logs(model), strict=True):
                 density[rows] = logs[order].T
         return density
 
-    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
         scores, counts, posteriors = self.infer("counts", model)
         with np.errstate(all="ignore"):
             self.accumulate(model, stats, (posteriors[rows].T.copy() for rows in self.rows))

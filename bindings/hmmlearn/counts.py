@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 from scipy.special import gammaln
 
 from hmrnn_core.bindings.hmmlearn.blocks import BlockedPart
@@ -24,7 +24,7 @@ def _log_factorial(counts: Array) -> Array:
 class CountPart(BlockedPart):
     """`bases` holds each block's terms that no parameter enters."""
 
-    def pack(self, model: Any, X: Array) -> None:
+    def pack(self, model: BaseHMM, X: Array) -> None:
         super().pack(model, X)
         self.bases = [self.base(block) for block in self.blocks]
 
@@ -47,12 +47,12 @@ class PoissonPart(CountPart):
     def base(self, block: Array) -> Array:
         return np.asarray(-_log_factorial(block).sum(0))
 
-    def block_logs(self, model: Any) -> Iterator[Array]:
+    def block_logs(self, model: BaseHMM) -> Iterator[Array]:
         rates = parameter(model, "lambdas_", (model.n_components, self.n_features))
         totals = rates.sum(1, keepdims=True)
         return (logs - totals for logs in self.log_powers(rates))
 
-    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+    def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         if "l" in model.params:
             for block, weights in zip(self.blocks, posteriors, strict=True):
                 stats["post"] += weights.sum(1)
@@ -63,11 +63,11 @@ class MultinomialPart(CountPart):
     def base(self, block: Array) -> Array:
         return np.asarray(_log_factorial(block.sum(0)) - _log_factorial(block).sum(0))
 
-    def block_logs(self, model: Any) -> Iterator[Array]:
+    def block_logs(self, model: BaseHMM) -> Iterator[Array]:
         shape = model.n_components, self.n_features
         return self.log_powers(parameter(model, "emissionprob_", shape))
 
-    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+    def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         if "e" in model.params:
             for block, weights in zip(self.blocks, posteriors, strict=True):
                 stats["obs"] += weights @ block.T

@@ -1,7 +1,7 @@
 """The five estimators. Their arguments, initialisation and M-steps are hmmlearn's."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from hmmlearn import hmm
@@ -55,7 +55,7 @@ class _NormalHMM(BatchedHMM):
 
     _covariances: ClassVar[str]  # the attribute
 
-    def _usable(self, covariances: Array) -> Any:
+    def _usable(self, covariances: Array) -> repairs.Verdicts:
         raise NotImplementedError
 
     def _do_mstep(self, stats: Stats) -> None:
@@ -78,7 +78,7 @@ class GaussianHMM(_NormalHMM, hmm.GaussianHMM):
     _part = gaussians.GaussianPart
     _covariances = "_covars_"
 
-    def _usable(self, covariances: Array) -> Any:
+    def _usable(self, covariances: Array) -> repairs.Verdicts:
         return repairs.gaussian_covariances(self.covariance_type, covariances)
 
     def _review_fit(self, stats: Stats) -> None:
@@ -94,7 +94,7 @@ class GMMHMM(_NormalHMM, hmm.GMMHMM):
     _row_tests: ClassVar = {"weights_": repairs.distributions}
     _covariances = "covars_"
 
-    def _usable(self, covariances: Array) -> Any:
+    def _usable(self, covariances: Array) -> repairs.Verdicts:
         return repairs.mixture_covariances(self.covariance_type, covariances)
 
 

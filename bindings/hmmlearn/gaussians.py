@@ -1,9 +1,9 @@
 """Gaussian emissions, and mixtures of M of them in each state."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.blocks import BlockedPart
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
@@ -15,17 +15,16 @@ LOWEST = float(np.finfo(np.float64).min)
 
 
 class GaussianPart(BlockedPart):
-    def block_logs(self, model: Any) -> Iterator[Array]:
+    def block_logs(self, model: BaseHMM) -> Iterator[Array]:
         k, d, kind = model.n_components, self.n_features, model.covariance_type
         means = parameter(model, "means_", (k, d), LOWEST)
         shape = {"full": (k, d, d), "tied": (d, d)}.get(kind, (k, d))
-        if kind not in MATRIX_TYPES and np.size(model._covars_) == k:  # noqa: SLF001
-            # One variance for all of a state's features.
-            shape = np.shape(model._covars_)  # noqa: SLF001
+        if kind not in MATRIX_TYPES and np.size(model._covars_) == k:
+            shape = np.shape(model._covars_)  # one variance for all of a state's features
         covariances = parameter(model, "_covars_", shape, LOWEST)
         return map(Normals.of(kind, means, covariances).log_density, self.blocks)
 
-    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+    def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         for_means = model._needs_sufficient_statistics_for_mean()  # noqa: SLF001
         for_covariances = model._needs_sufficient_statistics_for_covars()  # noqa: SLF001
         if not (for_means or for_covariances):
@@ -45,7 +44,7 @@ class GaussianPart(BlockedPart):
 class Mixtures:
     """A model's K x M Gaussians and their weights."""
 
-    def __init__(self, model: Any, d: int) -> None:
+    def __init__(self, model: BaseHMM, d: int) -> None:
         k, m, kind = model.n_components, model.n_mix, model.covariance_type
         shape = {"full": (k, m, d, d), "tied": (k, d, d), "diag": (k, m, d), "spherical": (k, m)}
         means = parameter(model, "means_", (k, m, d), LOWEST)
@@ -73,10 +72,10 @@ class Mixtures:
 
 
 class MixturePart(BlockedPart):
-    def block_logs(self, model: Any) -> Iterator[Array]:
+    def block_logs(self, model: BaseHMM) -> Iterator[Array]:
         return map(Mixtures(model, self.n_features).log_density, self.blocks)
 
-    def accumulate(self, model: Any, stats: Stats, posteriors: Iterator[Array]) -> None:
+    def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         mixtures, shape = Mixtures(model, self.n_features), (model.n_components, model.n_mix)
         kernels, means, _ = mixtures.normals
         pooled = {"tied": 1, "spherical": 2}.get(model.covariance_type, ())

@@ -1,9 +1,9 @@
 """Emissions that a subclass defines, by overriding one of hmmlearn's methods for densities."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
 from hmrnn_core.cpu.engine import CountArrays
@@ -21,7 +21,12 @@ class HookedPart(Part):
     """Calls `hook` once on each sequence, so it holds for the model's present parameters only."""
 
     def __init__(
-        self, hook: Any, model: Any, X: Array, lengths: Array, origin: tuple[int, int]
+        self,
+        hook: Callable[[Array], Array],
+        model: BaseHMM,
+        X: Array,
+        lengths: Array,
+        origin: tuple[int, int],
     ) -> None:
         k = model.n_components
         self.logs = [
@@ -37,13 +42,13 @@ class HookedPart(Part):
         # As in hmmlearn, the steps are the rows that come back, which may be fewer than went in.
         super().__init__(model, X, np.array([len(logs) for logs in self.logs]), origin)
 
-    def pack(self, model: Any, X: Array) -> None:
+    def pack(self, model: BaseHMM, X: Array) -> None:
         self.X, self.density = X, np.concatenate(self.logs)
 
-    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+    def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         return self.density[:, order].copy()
 
-    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
         """By hmmlearn's own method. A lattice of one step leaves it no transitions to count."""
         scores, counts, posteriors = self.infer("counts", model)
         chain = {"nobs": stats["nobs"], "start": stats["start"].copy()}

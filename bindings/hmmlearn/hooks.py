@@ -1,7 +1,8 @@
 """Which of hmmlearn's methods a user has overridden, and so must still be called."""
 
 from collections.abc import Mapping
-from typing import Any
+
+from hmmlearn.base import BaseHMM
 
 # These see one sequence at a time. Their results can still be swept together.
 DENSITY = frozenset(
@@ -28,12 +29,12 @@ BETWEEN_STEPS = frozenset({"_do_estep", "_estep_begin", "_do_mstep"})
 _NAMES = DENSITY.union(E_STEP, BETWEEN_STEPS, *DECODING.values())
 
 
-def record(cls: type) -> dict[str, Any]:
+def record(cls: type) -> dict[str, object]:
     """The hooks as `cls` has them now."""
     return {name: getattr(cls, name) for name in _NAMES if hasattr(cls, name)}
 
 
-def overridden(model: Any, recorded: Mapping[str, Any]) -> set[str]:
+def overridden(model: BaseHMM, recorded: Mapping[str, object]) -> set[str]:
     """The hooks that a subclass, a patch or the instance itself has replaced."""
     cls, own = type(model), vars(model)
     return {name for name, was in recorded.items() if getattr(cls, name) is not was or name in own}

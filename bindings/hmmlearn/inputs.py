@@ -1,8 +1,8 @@
 """Check `X`, `lengths` and a model's probabilities."""
 
-from typing import Any
-
 import numpy as np
+from hmmlearn.base import BaseHMM
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from hmrnn_core.data.forms import Lengths
@@ -13,14 +13,15 @@ from hmrnn_core.results import Array
 LARGEST_COUNT = 2**53  # up to here, float64 holds every whole number
 
 
-def as_table(X: Any) -> Array:
+def as_table(X: ArrayLike) -> Array:
     """scikit-learn's `check_array`, which is skipped for an array that it would return as it is.
 
     It takes longer than a short sequence's whole sweep.
     """
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size
-    if plain and (X.dtype.kind in "iu" or (X.dtype.kind == "f" and np.isfinite(X).all())):
-        return np.asarray(X)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size:
+        kind = X.dtype.kind
+        if kind in "iu" or (kind == "f" and np.isfinite(X).all()):
+            return X
     return np.asarray(check_array(X))
 
 
@@ -58,7 +59,7 @@ def as_symbols(X: Array) -> Array:
     return as_whole_numbers(X, "symbol").reshape(-1, 1)
 
 
-def parameter(model: Any, name: str, shape: tuple[int, ...], least: float = 0.0) -> Array:
+def parameter(model: BaseHMM, name: str, shape: tuple[int, ...], least: float = 0.0) -> Array:
     """A float64 copy of one of the model's arrays, fit for kernels that check nothing.
 
     A subclass's M-step may have set it since hmmlearn's own checks.

@@ -1,7 +1,7 @@
 """G Gaussians, in the form that `kernels.densities` takes them."""
 
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -48,7 +48,7 @@ class Normals(NamedTuple):
             factors[index] = factor
         return Normals(kernels, means, factors.reshape(-1, *factors.shape[-2:]))
 
-    def log_density(self, block: Array) -> Any:
+    def log_density(self, block: Array) -> Array:
         """(G, steps), for a block of shape (D, steps)."""
         if self.kernels is diagonal or len(block) < FEATURES_FOR_BLAS:
             return self.kernels.log_density(block, self.means, self.spreads)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
 from hmrnn_core.cpu import engine
@@ -30,7 +31,7 @@ TIE_BREAK = 2.0**-43
 AS_GIVEN, REVERSED = slice(None), slice(None, None, -1)
 
 
-def chain_of(model: Any, emission: Array | None = None, order: slice = AS_GIVEN) -> Parameters:
+def chain_of(model: BaseHMM, emission: Array | None = None, order: slice = AS_GIVEN) -> Parameters:
     """The model's chain with its states in `order`; for log-densities, if without `emission`."""
     k = model.n_components
     initial = np.ascontiguousarray(parameter(model, "startprob_", (k,))[order])
@@ -61,44 +62,44 @@ def _keep_alive(_: Batch) -> None:
 class Part(ABC):
     """The rows `X` of some sequences. `origin` is the caller's number for the first of each."""
 
-    def __init__(self, model: Any, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
+    def __init__(self, model: BaseHMM, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
         self.batch, self.origin = batch_of(lengths, None), origin
         if lengths.size <= FEW_SEQUENCES and self.batch.n_steps <= FEW_STEPS:
             _keep_alive(self.batch)
         self.pack(model, X)
 
     @abstractmethod
-    def pack(self, model: Any, X: Array) -> None:
+    def pack(self, model: BaseHMM, X: Array) -> None:
         """Keep `X` in the form that the other methods read."""
 
     @abstractmethod
-    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+    def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         """A new C-contiguous (steps, K) array, with the states in `order`."""
 
     @abstractmethod
-    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
         """Add the emissions' statistics to `stats`; return the scores and the chain's counts."""
 
-    def run(self, call: Call, model: Any, results: Array | None) -> Outcome:
+    def run(self, call: Call, model: BaseHMM, results: Array | None) -> Outcome:
         arrays = Arrays(self.log_density(model), results)
         return engine.run(call, chain_of(model), self.batch, None, None, arrays)
 
-    def score(self, model: Any) -> float:
+    def score(self, model: BaseHMM) -> float:
         scores, _, finite = self.run("score", model, None)
         if not finite:
             self._refuse(model, scores, np.isnan(scores))
         return float(scores.sum())
 
-    def infer(self, call: Call, model: Any) -> tuple[Array, CountArrays, Array]:
+    def infer(self, call: Call, model: BaseHMM) -> tuple[Array, CountArrays, Array]:
         """The scores, counts and posteriors that "smooth" or "counts" finds."""
         posteriors = np.empty((self.batch.n_steps, model.n_components))
         return *self.possible(model, self.run(call, model, posteriors)), posteriors
 
-    def smooth(self, model: Any) -> tuple[float, Array]:
+    def smooth(self, model: BaseHMM) -> tuple[float, Array]:
         scores, _, posteriors = self.infer("smooth", model)
         return float(scores.sum()), posteriors
 
-    def viterbi(self, model: Any) -> tuple[float, Array]:
+    def viterbi(self, model: BaseHMM) -> tuple[float, Array]:
         k, batch = model.n_components, self.batch
         density, path = self.log_density(model, REVERSED), np.empty(batch.n_steps, np.int64)
         ends = batch.offsets[1:][batch.lengths > 0] - 1
@@ -110,7 +111,7 @@ class Part(ABC):
         np.subtract(k - 1, path, out=path)
         return float(scores.sum() + TIE_BREAK * path[ends].sum()), path
 
-    def count(self, model: Any, stats: Stats) -> float:
+    def count(self, model: BaseHMM, stats: Stats) -> float:
         """The E-step: add to `stats`, and return the log-likelihood."""
         scores, (starts, moves, _) = self.count_emissions(model, stats)
         stats["nobs"] += int(np.count_nonzero(self.batch.lengths))
@@ -120,14 +121,14 @@ class Part(ABC):
             stats["trans"] += moves
         return float(scores.sum())
 
-    def possible(self, model: Any, outcome: Outcome) -> tuple[Array, CountArrays]:
+    def possible(self, model: BaseHMM, outcome: Outcome) -> tuple[Array, CountArrays]:
         """The scores and counts, if every sequence has a posterior."""
         scores, counts, finite = outcome
         if not finite:
             self._refuse(model, scores, ~np.isfinite(scores))
         return scores, counts
 
-    def _refuse(self, model: Any, scores: Array, failed: Array) -> None:
+    def _refuse(self, model: BaseHMM, scores: Array, failed: Array) -> None:
         """Raise for the first sequence that `failed`, if any did."""
         if not failed.any():
             return

@@ -4,9 +4,9 @@ The prior is added to each sum of squares whatever the units of X, so it swamps 
 """
 
 import warnings
-from typing import Any
 
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES
 from hmrnn_core.bindings.hmmlearn.parts import Stats
@@ -33,7 +33,7 @@ def _sums_of_squares(covariance_type: str, stats: Stats) -> Array:
     return np.asarray(squares.mean(1)) if covariance_type == "spherical" else squares
 
 
-def warn_if_outweighed(model: Any, stats: Stats) -> None:
+def warn_if_outweighed(model: BaseHMM, stats: Stats) -> None:
     """For a `GaussianHMM` whose last update was from `stats`."""
     default = np.all(model.covars_prior == DEFAULT_PRIOR) and model.covars_weight == DEFAULT_WEIGHT
     if "c" not in model.params or not default:

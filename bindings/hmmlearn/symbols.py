@@ -1,8 +1,7 @@
 """Categorical emissions, which the sweep looks up and counts by itself."""
 
-from typing import Any
-
 import numpy as np
+from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Outcome, Part, Stats, chain_of
@@ -17,12 +16,12 @@ SMALL_ALPHABET = 64
 
 
 class SymbolPart(Part):
-    def pack(self, model: Any, X: Array) -> None:
+    def pack(self, model: BaseHMM, X: Array) -> None:
         whole = np.array([0, len(X)])
         codes, self.n_symbols, _ = code_symbols(X.ravel(), whole[:1], whole)
         self.codes = Codes(codes)
 
-    def _count_symbols(self, model: Any) -> int:
+    def _count_symbols(self, model: BaseHMM) -> int:
         """The size of the model's alphabet, which must hold these symbols."""
         n_states, n_symbols = np.shape(model.emissionprob_)
         if n_states != model.n_components:
@@ -35,14 +34,14 @@ class SymbolPart(Part):
             )
         return int(n_symbols)
 
-    def _emission(self, model: Any) -> Array:
+    def _emission(self, model: BaseHMM) -> Array:
         return parameter(model, "emissionprob_", (model.n_components, self._count_symbols(model)))
 
-    def _few_occur(self, model: Any) -> bool:
+    def _few_occur(self, model: BaseHMM) -> bool:
         """Whether it is quicker to read each step's column than the whole table."""
         return self._count_symbols(model) > max(self.batch.n_steps, SMALL_ALPHABET)
 
-    def log_density(self, model: Any, order: slice = AS_GIVEN) -> Array:
+    def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         symbols = self.codes.flat[: self.batch.n_steps] - 1
         with np.errstate(divide="ignore", invalid="ignore"):
             if self._few_occur(model):
@@ -50,14 +49,14 @@ class SymbolPart(Part):
                 return np.asarray(np.log(columns, dtype=np.float64, order="C"))
             return np.asarray(np.log(self._emission(model)[order].T).take(symbols, axis=0))
 
-    def run(self, call: Call, model: Any, results: Array | None) -> Outcome:
+    def run(self, call: Call, model: BaseHMM, results: Array | None) -> Outcome:
         if call != "counts" and self._few_occur(model):
             return super().run(call, model, results)
         arrays = None if results is None else Arrays(None, results)
         parameters = chain_of(model, self._emission(model))
         return engine.run(call, parameters, self.batch, self.codes, None, arrays)
 
-    def count_emissions(self, model: Any, stats: Stats) -> tuple[Array, CountArrays]:
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
         scores, counts = self.possible(model, self.run("counts", model, None))
         if "e" in model.params:
             stats["obs"] += counts[2]

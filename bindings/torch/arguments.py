@@ -18,7 +18,7 @@ TorchData = Tensor | PackedSequence | Data  # what `observations` may be
 _HALVES = (torch.float16, torch.bfloat16)
 
 
-def check_alike(**tensors: Any) -> list[Tensor]:
+def check_alike(**tensors: Tensor) -> list[Tensor]:
     """The tensors, which must share a dtype and a device. Half precision becomes float32."""
     first, checked = next(iter(tensors)), []
     for name, tensor in tensors.items():
@@ -138,7 +138,7 @@ def read_arguments(
     log_initial: Tensor,
     log_transition: Tensor,
     log_emission: Tensor | None,
-    observations: TorchData,
+    observations: TorchData | None,
     lengths: Lengths,
     log_density: Tensor | None,
 ) -> Arguments:

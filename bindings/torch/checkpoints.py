@@ -6,7 +6,6 @@ A module with neither has no entry, and a dict without one loads into any module
 """
 
 import json
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,7 +18,7 @@ from hmrnn_core.model.storage import step_from_json, step_to_json
 KEY = "_labels_and_step"  # not torch's extra state, which is left to subclasses
 
 
-def save(state: dict[str, Any], prefix: str, alphabet: Alphabet, device: torch.device) -> None:
+def save(state: dict[str, Tensor], prefix: str, alphabet: Alphabet, device: torch.device) -> None:
     if alphabet.labels is not None or alphabet.step is not None:
         text = json.dumps({"labels": alphabet.labels, "step": step_to_json(alphabet.step)})
         state[prefix + KEY] = torch.tensor(list(text.encode()), dtype=torch.float32, device=device)
@@ -61,12 +60,12 @@ def _merge_steps(own: Alphabet, saved: Alphabet, name: str) -> steps.Step | None
     return own.step
 
 
-def _holds(state: dict[str, Any], prefix: str, parameter: str) -> bool:
+def _holds(state: dict[str, Tensor], prefix: str, parameter: str) -> bool:
     """Pruning and parametrizations save a parameter under a longer name."""
     return any(key.startswith(prefix) and parameter in key for key in state)
 
 
-def load(state: dict[str, Any], prefix: str, own: Alphabet, n_symbols: int) -> Alphabet:
+def load(state: dict[str, Tensor], prefix: str, own: Alphabet, n_symbols: int) -> Alphabet:
     """Take the entry out of `state`, and return `own` with what it lacked.
 
     Labels come with the emissions and the step with the transitions, if `state` has those.

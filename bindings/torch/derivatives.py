@@ -20,6 +20,7 @@ from hmrnn_core.bindings.torch.spoiled import by_sequence, in_use, taint
 
 Run = Callable[..., Sequence[Tensor]]
 Tensors = Sequence[Tensor]
+Derivatives = Sequence[Tensor | None]  # None where there is none
 
 _NO_THIRD = "log_likelihood has no third derivatives, and smooth no second ones"
 _NO_SECOND = "filter has no second derivatives"
@@ -35,7 +36,7 @@ class _LastOrder(torch.autograd.Function):
         return tuple(tensor.view_as(tensor) for tensor in tensors)
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: Any, _: Any) -> None:
+    def setup_context(ctx: Any, inputs: tuple[object, ...], _: object) -> None:
         ctx.refusal = inputs[0]
 
     @staticmethod
@@ -89,7 +90,7 @@ def _path_gradient(three: Tensors, scores: Tensor, path: Tensor, weights: Tensor
 
 def pull_back(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, cotangents: Tensors
-) -> Sequence[Tensor | None]:
+) -> Derivatives:
     """The inputs' cotangents. Those that came through `_LastOrder` have None."""
     three = inputs[:3]
     if kind == "value":
@@ -130,7 +131,7 @@ def _slopes(run: Run, three: Tensors, scores: Tensor, tangents: Tensors) -> Tens
 
 def push_forward(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, tangents: Tensors
-) -> Sequence[Tensor | None]:
+) -> Derivatives:
     """The outputs' tangents. A path has None."""
     three, density = inputs[:3], inputs[2]
     if kind == "value":

@@ -5,7 +5,7 @@ would drift apart: CPUs differ in their last bits, and quasi-Newton steps magnif
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Unpack
 
@@ -15,7 +15,7 @@ import torch.distributed as dist
 
 from hmrnn_core.data.sequences import Data
 from hmrnn_core.fitting.fit import search, with_defaults
-from hmrnn_core.fitting.objective.communicator import Communicator
+from hmrnn_core.fitting.objective.communicator import Communicator, Value
 from hmrnn_core.fitting.options import Options
 from hmrnn_core.fitting.result import Fit
 from hmrnn_core.fitting.task import Task
@@ -26,7 +26,7 @@ from hmrnn_core.results import Array
 _KINDS = (ImpossibleSequenceError, ValueError, TypeError, MemoryError)
 
 
-def _digest(value: Any) -> bytes:
+def _digest(value: object) -> bytes:
     # Adding 0 makes -0.0 the same as 0.0.
     content = (value + 0.0).tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
     return hashlib.sha256(content).digest()
@@ -40,7 +40,7 @@ def _portable(error: Exception) -> tuple[type[Exception], str]:
 class TorchCommunicator(Communicator):
     """The ranks of a process group."""
 
-    def __init__(self, group: Any) -> None:
+    def __init__(self, group: dist.ProcessGroup | None) -> None:
         if not dist.is_initialized():
             raise RuntimeError("there is no process group; call init_process_group first")
         self._group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
@@ -49,10 +49,10 @@ class TorchCommunicator(Communicator):
         self._device = "cpu" if "cpu:" in dist.get_backend_config(group) else "cuda"
         self._led_size = 0  # of the model, while the others wait for this rank's orders
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {"rank": self.rank, "size": self.size, "_led_size": 0}
 
-    def _own_group(self) -> Any:
+    def _own_group(self) -> dist.ProcessGroup | None:
         if not hasattr(self, "_group"):
             raise RuntimeError(
                 "a copy of a distributed fit cannot reach the other ranks' data; call "
@@ -82,7 +82,7 @@ class TorchCommunicator(Communicator):
         if total[0]:
             self._led_size = 0  # the others stop following, as they raise too
             reports = self.all_gather(None if failure is None else _portable(failure))
-            rank, (kind, message) = next(pair for pair in enumerate(reports) if pair[1])
+            rank, (kind, message) = next((n, each) for n, each in enumerate(reports) if each)
             raise kind(f"on rank {rank}, {message}") from failure
         return total[1:]
 
@@ -95,12 +95,12 @@ class TorchCommunicator(Communicator):
             failure = error
         self._all_reduce_unless(failure, np.zeros(1))
 
-    def all_gather(self, value: Any) -> list[Any]:
+    def all_gather(self, value: Value) -> list[Value]:
         values: list[Any] = [None] * self.size
         dist.all_gather_object(values, value, self._own_group())
         return values
 
-    def require_equal(self, settings: dict[str, Any]) -> None:
+    def require_equal(self, settings: dict[str, object]) -> None:
         first, *others = self.all_gather({name: _digest(value) for name, value in settings.items()})
         for rank, other in enumerate(others, 1):
             for name in first:
@@ -114,7 +114,9 @@ class TorchCommunicator(Communicator):
         dist.broadcast_object_list(values, group=self._group, group_src=0)
         return values[0]
 
-    def _order(self, size: int, call: str | None = None, arrays: Any = ()) -> tuple[Any, Any]:
+    def _order(
+        self, size: int, call: str | None = None, arrays: Sequence[Array] = ()
+    ) -> tuple[str | None, Sequence[Array]]:
         """Rank 0's `call` and its arguments. The usual one takes a single message."""
         order = np.r_[1.0, arrays[0]] if call == "evaluate" else np.zeros(1 + size)
         sent = torch.tensor(order, device=self._device)
@@ -140,14 +142,17 @@ class TorchCommunicator(Communicator):
         self._order(size)
         self._all_reduce_unless(failure, np.zeros(1))
 
-    def follow(self, size: int, *calls: Callable[..., Any]) -> None:
+    def follow(self, size: int, *calls: Callable[..., object]) -> None:
         named = {call.__name__: call for call in calls}
-        while (order := self._order(size))[0]:
-            named[order[0]](*order[1])
+        while True:
+            call, arrays = self._order(size)
+            if call is None:
+                break
+            named[call](*arrays)
         self._all_reduce_unless(None, np.zeros(1))
 
 
-def together(group: Any = None) -> AbstractContextManager[None]:
+def together(group: dist.ProcessGroup | None = None) -> AbstractContextManager[None]:
     """A block that every rank in `group` enters. If it raises on one, it raises on all.
 
     The ranks learn of it as they leave the block, so it must not wait for them after a point where
@@ -159,7 +164,7 @@ def together(group: Any = None) -> AbstractContextManager[None]:
 def fit(
     data: Data,
     *,
-    group: Any = None,
+    group: dist.ProcessGroup | None = None,
     method: str = "auto",
     progress: bool | None = None,
     **options: Unpack[Options],

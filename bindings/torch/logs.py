@@ -1,6 +1,6 @@
 """Logarithms whose gradients stay finite at structural zeros."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ def safe_log(p: Tensor) -> Tensor:
     return p.masked_fill(zero, 1).log().masked_fill(zero, -torch.inf)
 
 
-def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> Tensor:
+def _upload(sets: SymbolSets, device: torch.device, cache: dict[Hashable, Tensor]) -> Tensor:
     """The owners and members, which are copied to each device once."""
 
     def copy() -> Tensor:
@@ -24,7 +24,7 @@ def _upload(sets: SymbolSets, device: torch.device, cache: dict[Any, Any]) -> Te
     return constant(cache, ("sets", device), copy)
 
 
-def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Any, Any]) -> Tensor:
+def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Hashable, Tensor]) -> Tensor:
     """`log_emission` with a further column for each set: the log of its members' sum."""
     owners, members = _upload(sets, log_emission.device, cache)
     # Indexing float64 along the first axis adds in a fixed order on every device, both ways.

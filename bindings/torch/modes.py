@@ -3,13 +3,15 @@
 The private names of torch that this library uses are all here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+
+Result = TypeVar("Result")
 
 # The operators plan on the host, which the compiler must keep out of its own CUDA graphs.
 OPERATOR_TAGS = (torch.Tag.cudagraph_unsafe,)
@@ -35,7 +37,7 @@ def refuse_jit_trace() -> None:
         )
 
 
-def untraced(function: Any) -> Any:
+def untraced(function: Callable[..., Result]) -> Callable[..., Result]:
     """`function`, such that the compiler does not look into it."""
     return torch.compiler.disable(function) if torch.compiler.is_compiling() else function
 
@@ -68,15 +70,14 @@ def join_lengths(lengths: Tensor) -> Tensor:
     return lengths.reshape(-1, *lengths.shape[2:])
 
 
-def made_once(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Tensor:
+def made_once(cache: dict[Hashable, Tensor], key: Hashable, make: Callable[[], Tensor]) -> Tensor:
     """What `make` returns, kept in `cache` in a form that any later mode can use."""
     if key not in cache:
         with torch.inference_mode(False):
             cache[key] = make()
-    found: Tensor = cache[key]
-    return found
+    return cache[key]
 
 
-def constant(cache: dict[Any, Any], key: Any, make: Callable[[], Tensor]) -> Tensor:
+def constant(cache: dict[Hashable, Tensor], key: Hashable, make: Callable[[], Tensor]) -> Tensor:
     """`made_once`, outside an operator: what is made while tracing or transforming is not kept."""
     return make() if is_traced() or is_transformed() else made_once(cache, key, make)

@@ -18,6 +18,7 @@ from hmrnn_core.bindings.torch.symbols import on_host
 from hmrnn_core.bindings.torch.weights import apply_weights, read_weighted
 from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.steps import Step
+from hmrnn_core.data.values import Labels
 from hmrnn_core.fitting.options import PARTS, Frozen, Zeros, read_parts, read_zeros
 from hmrnn_core.fitting.search.starts import random_model
 from hmrnn_core.model.hmm import HMM
@@ -90,7 +91,7 @@ class HMRNN(nn.Module):
     ) -> None:
         super().__init__()
         if seed is None:
-            seed = torch.randint(2**62, (), device="cpu").item()
+            seed = int(torch.randint(2**62, (), device="cpu"))
         start = random_model(n_states, n_symbols, np.random.default_rng(seed))
         start = HMM(start.initial, start.transition, start.emission, labels=labels, step=step)
         _adopt(self, start, zeros, frozen, dtype or torch.get_default_dtype())
@@ -113,7 +114,7 @@ class HMRNN(nn.Module):
         return net
 
     @property
-    def labels(self) -> tuple[Any, ...] | None:
+    def labels(self) -> Labels | None:
         """What each symbol stands for, if they have names."""
         return self.alphabet.labels
 
@@ -122,11 +123,13 @@ class HMRNN(nn.Module):
         """The time that one transition takes, if it is known."""
         return self.alphabet.step
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _save_to_state_dict(
+        self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
+    ) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         checkpoints.save(destination, prefix, self.alphabet, self.emission_zeros.device)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         """torch passes a copy of the caller's dict, and last a list that collects errors."""
         try:
             self.alphabet = checkpoints.load(state_dict, prefix, self.alphabet, self.n_symbols)

@@ -4,6 +4,7 @@ An operator alone would give zero in forward mode without a word, and a Function
 that mode cannot be compiled. Both take their derivatives from derivatives.py.
 """
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import derivatives, evaluation, modes
+from hmrnn_core.bindings.torch.derivatives import Derivatives, Run, Tensors
 from hmrnn_core.bindings.torch.modes import with_batch_axis
 
 
@@ -24,21 +26,25 @@ def _(kind: str, _: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
     return evaluation.allocate_outputs(kind, inputs)
 
 
-def _save(ctx: Any, kind: str, lengths: Tensor | None, inputs: Any, outputs: Any) -> Any:
+def _save(
+    ctx: Any, kind: str, lengths: Tensor | None, inputs: Tensors, outputs: Tensors
+) -> tuple[Tensor | None, ...]:
     ctx.kind, ctx.n_inputs = kind, len(inputs)
     saved = lengths, *inputs, *(outputs if kind in evaluation.PLAIN else ())
     ctx.save_for_backward(*saved)
     return saved
 
 
-def _follow(rule: Any, run: Any, ctx: Any, saved: Any, given: Any) -> Any:
+def _follow(
+    rule: Callable[..., Derivatives], run: Run, ctx: Any, saved: Any, given: Tensors
+) -> Derivatives:
     lengths, *saved = saved
     return rule(
         partial(run, lengths), ctx.kind, saved[: ctx.n_inputs], saved[ctx.n_inputs :], given
     )
 
 
-def _run_operator(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+def _run_operator(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Tensors:
     return operator(kind, lengths, list(inputs))
 
 
@@ -54,27 +60,29 @@ operator.register_autograd(
 
 class Sweep(torch.autograd.Function):
     @staticmethod
-    def forward(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+    def forward(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Tensors:
         return tuple(_run_operator(lengths, kind, *inputs))
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: Any, outputs: Any) -> None:
+    def setup_context(ctx: Any, inputs: Any, outputs: Tensors) -> None:
         lengths, kind, *tensors = inputs
         ctx.save_for_forward(*_save(ctx, kind, lengths, tensors, outputs))
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: Tensor) -> Any:
+    def backward(ctx: Any, *cotangents: Tensor) -> Derivatives:
         modes.refuse_old_vmap(*cotangents)
         saved = ctx.saved_tensors
         return None, None, *_follow(derivatives.pull_back, Sweep.apply, ctx, saved, cotangents)
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+    def jvp(ctx: Any, *tangents: Tensor) -> Derivatives:
         with modes.saved_for_jvp(ctx) as saved:
             return tuple(_follow(derivatives.push_forward, Sweep.apply, ctx, saved, tangents[2:]))
 
     @staticmethod
-    def vmap(info: Any, axes: Any, lengths: Tensor | None, kind: str, *inputs: Tensor) -> Any:
+    def vmap(
+        info: Any, axes: Sequence[int | None], lengths: Tensor | None, kind: str, *inputs: Tensor
+    ) -> tuple[Tensors, int]:
         """The mapped axis joins that of the sequences."""
         size = info.batch_size
         stacks = [with_batch_axis(*pair, size) for pair in zip(inputs, axes[2:], strict=True)]
@@ -100,7 +108,7 @@ class Sweep(torch.autograd.Function):
         return tuple(outputs), 0
 
 
-def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Any:
+def sweep(kind: str, lengths: Tensor | None, *inputs: Tensor) -> Tensors:
     """The outputs of `kind`, differentiable in whatever mode torch is in."""
     inputs = (*evaluation.with_all_axes(inputs[0], inputs[1], inputs[2]), *inputs[3:])
     if torch.compiler.is_compiling() and not modes.is_transformed():

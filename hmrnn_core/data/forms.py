@@ -1,7 +1,7 @@
 """The types of arguments that users may give in several forms."""
 
 import datetime as dt
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,8 @@ Observations = ArrayLike | Sequence[object]
 Lengths = ArrayLike | None
 LabelsLike = Iterable[object] | None
 StepLike = float | str | dt.timedelta | np.timedelta64 | None
+ColumnName = Hashable
+ColumnNames = ColumnName | list[ColumnName]
 Seed = (
     int
     | np.integer

@@ -1,8 +1,9 @@
 """The paper's 0/1 masks. A row with several ones becomes a symbol of its own: a set."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.values import as_numbers, lengths_within
@@ -41,7 +42,7 @@ class SymbolSets(NamedTuple):
         return folded
 
 
-def read_masks(masks: Any, lengths: Lengths) -> tuple[Array, Array, SymbolSets]:
+def read_masks(masks: ArrayLike, lengths: Lengths) -> tuple[Array, Array, SymbolSets]:
     """Padded symbols, their lengths, and the sets among them."""
     masks = as_numbers(masks, "masks")
     if masks.ndim != 3 or not masks.shape[2]:

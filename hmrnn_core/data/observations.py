@@ -1,6 +1,6 @@
 """Find the sequences in observations, in the forms that users have them in."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ def _joined(items: Any) -> Array | None:
     return None
 
 
-def _joined_one_by_one(items: Any) -> Array:
+def _joined_one_by_one(items: Iterable[object]) -> Array:
     rows = []
     for n, item in enumerate(items):
         row = as_numbers(item, f"observations, in sequence {n},")
@@ -86,12 +86,12 @@ def _listed_rows(items: Any, lengths: Lengths) -> Rows:
     return Rows(values, room.cumsum() - room, batch_of(lengths_within(lengths, room), None))
 
 
-def _holds_sequences(items: Any) -> bool:
+def _holds_sequences(items: Iterable[object]) -> bool:
     first = next(iter(items), ())
     return isinstance(first, Sized) and not isinstance(first, str) and getattr(first, "ndim", 1) > 0
 
 
-def refuse_containers(observations: Any) -> None:
+def refuse_containers(observations: object) -> None:
     """Raise at what holds observations among other things."""
     if hasattr(observations, "columns") or hasattr(observations, "groups"):
         raise TypeError(

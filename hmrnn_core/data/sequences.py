@@ -1,13 +1,21 @@
 """Observations, checked and packed once."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmrnn_core.data.batch import Weights
 from hmrnn_core.data.contents import Contents, pack, read_observations
-from hmrnn_core.data.forms import LabelsLike, Lengths, Observations, StepLike
+from hmrnn_core.data.forms import (
+    ColumnName,
+    ColumnNames,
+    LabelsLike,
+    Lengths,
+    Observations,
+    StepLike,
+)
 from hmrnn_core.data.masks import read_masks
 from hmrnn_core.data.observations import read_rows
 from hmrnn_core.data.steps import Step, as_argument
@@ -75,11 +83,11 @@ class Sequences:
         cls,
         frame: object,
         *,
-        id: Any = None,  # noqa: A002
-        time: Any = None,
-        value: Any,
+        id: ColumnNames = None,  # noqa: A002
+        time: ColumnName = None,
+        value: ColumnName,
         step: StepLike = None,
-        weight: Any = None,
+        weight: ColumnName = None,
         missing: object = None,
     ) -> Self:
         """A sequence for each subject of a pandas or polars table with a row for each visit.
@@ -106,10 +114,10 @@ class Sequences:
         cls,
         frame: object,
         *,
-        columns: Any,
-        id: Any = None,  # noqa: A002
+        columns: Iterable[ColumnName],
+        id: ColumnNames = None,  # noqa: A002
         step: StepLike = None,
-        weight: Any = None,
+        weight: ColumnName = None,
         missing: object = None,
     ) -> Self:
         """A sequence for each row of a table, in the rows' order, whose steps are `columns`.
@@ -125,7 +133,7 @@ class Sequences:
 
     @classmethod
     def from_masks(
-        cls, masks: Any, lengths: Lengths = None, weights: ArrayLike | None = None
+        cls, masks: ArrayLike, lengths: Lengths = None, weights: ArrayLike | None = None
     ) -> Self:
         """Sequences from the paper's (N, T, C) masks of 0 and 1.
 
@@ -139,7 +147,7 @@ class Sequences:
         """A per-step result as one array, whose row i belongs to row i of the table."""
         return table_of(self).to_rows(result, self.batch)
 
-    def from_rows(self, column: Any) -> list[Array]:
+    def from_rows(self, column: ArrayLike) -> list[Array]:
         """Numbers for each row of the table, as per-step floats: NaN at a step without a row."""
         return table_of(self).from_rows(column, self.batch)
 

@@ -34,7 +34,7 @@ def _read_duration(given: Any) -> np.timedelta64:
     return next((each for each in rounded if each == step), step)
 
 
-def read_step(given: Any) -> Step | None:
+def read_step(given: object) -> Step | None:
     """`given` as a positive int, float or timedelta64, or one of `MONTHS_IN`; or None."""
     if given is None:
         return None

@@ -22,12 +22,12 @@ Label = str | bool | int | float
 Labels = tuple[Label, ...]
 
 
-def is_readable(dtype: np.dtype[Any]) -> bool:
+def is_readable(dtype: np.dtype) -> bool:
     """Whether kernels take it."""
     return dtype.char in "?bBhHiIlLqQfd" and dtype.isnative
 
 
-def as_numbers(data: Any, name: str) -> Array:
+def as_numbers(data: object, name: str) -> Array:
     """`data` as an array of a dtype that kernels take. None and masked entries become NaN."""
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.data, name))
@@ -63,7 +63,7 @@ def _hint(kind: type) -> str:
     return "; make a list of it" if issubclass(kind, Iterable) else ""
 
 
-def _as_number(item: Any, name: str) -> float:
+def _as_number(item: object, name: str) -> float:
     if item is None or type(item).__name__ == "NAType":  # pandas.NA
         return np.nan
     if not isinstance(item, Real | np.bool_):
@@ -77,7 +77,7 @@ def read_labels(labels: LabelsLike) -> Labels:
         raise TypeError(f"labels is a {type(labels).__name__}; give a list, in the symbols' order")
     found: dict[Label, int] = {}
     for n, given in enumerate(labels):
-        label = given.item() if isinstance(given, np.generic) else given
+        label: Any = given.item() if isinstance(given, np.generic) else given
         if type(label) not in (str, bool, int, float):
             raise TypeError(f"labels[{n}] is {label!r}; use a string, a boolean or a number")
         if isinstance(label, float) and not np.isfinite(label):
@@ -87,9 +87,9 @@ def read_labels(labels: LabelsLike) -> Labels:
     return tuple(found)
 
 
-def symbols_by_name(labels: Labels) -> dict[Any, int]:
+def symbols_by_name(labels: Labels) -> dict[object, int]:
     """Each label's symbol. Text is found whether its accents are composed or separate."""
-    symbols: dict[Any, int] = {label: symbol for symbol, label in enumerate(labels)}
+    symbols: dict[object, int] = {label: symbol for symbol, label in enumerate(labels)}
     for symbol, label in enumerate(labels):
         if isinstance(label, str) and not label.isascii():
             symbols.setdefault(unicodedata.normalize("NFC", label), symbol)

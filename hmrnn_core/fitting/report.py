@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def _wrapped_table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _name(label: Any) -> str:
+def _name(label: object) -> str:
     text = str(label)
     return text if text.isprintable() and text and text == text.strip() else repr(text)
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from hmrnn_core.data import steps
 from hmrnn_core.fitting import report
@@ -55,7 +54,7 @@ class Fit:
         log_n = math.log(self.n_observations) if self.n_observations else math.nan
         return log_n * self.n_parameters - 2 * self.log_likelihood
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         if "_errors" in state:  # they are pickled without the data
             self._errors.interval_finder.problem = self._problem

@@ -1,6 +1,7 @@
 """Match the subjects of a stream's next table to those of its earlier ones."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,11 @@ from hmrnn_core.results import Array
 class Known(NamedTuple):
     """Where some subjects of earlier tables were left."""
 
-    ids: list[Any]
+    ids: list[Hashable]
     times: Times | None  # of their last rows
     log_next: Array
 
-    def take(self, places: Any) -> "Known":
+    def take(self, places: Array) -> "Known":
         times = None if self.times is None else self.times.take(places)
         return Known([self.ids[place] for place in places], times, self.log_next[places])
 
@@ -72,7 +73,7 @@ def find_subjects(known: Known, table: Table) -> Array:
     return found
 
 
-def _refuse_respelt(known: list[Any], new: Array, declared: bool) -> None:
+def _refuse_respelt(known: list[Hashable], new: Array, declared: bool) -> None:
     if new.dtype.kind in "iuf" and not any(isinstance(subject, str) for subject in known):
         return
     forms = {spelling.plain_form(subject): subject for subject in known}
@@ -86,7 +87,7 @@ def _refuse_respelt(known: list[Any], new: Array, declared: bool) -> None:
             )
 
 
-def _types(subject: Any) -> list[type]:
+def _types(subject: object) -> list[type]:
     return [type(part) for part in (subject if isinstance(subject, tuple) else [subject])]
 
 

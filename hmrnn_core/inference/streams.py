@@ -1,9 +1,10 @@
 """Carry each sequence's state from one call of `filter` to the next."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.sequences import Sequences, table_of
@@ -38,7 +39,7 @@ class Resumable:
         self.stream = stream
         self.log_likelihood, self.filtered = filtering.filter_from(*stream[:3])
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[PerStep]:
         return iter((self.log_likelihood, self.predicted, self.filtered))
 
     def __repr__(self) -> str:
@@ -59,7 +60,10 @@ class Resumable:
         return read_only_copy(self.raw_log_next)
 
 
-def _read_logs(after: Any, shape: tuple[int, int]) -> Array:
+After = Resumable | ArrayLike | None  # an earlier result, or its `log_next`
+
+
+def _read_logs(after: object, shape: tuple[int, int]) -> Array:
     if isinstance(after, tuple) and hasattr(after, "_fields"):
         raise TypeError(f"after is a {type(after).__name__}; give a result of HMM.filter")
     logs = np.array(as_numbers(after, "after"), np.float64, order="C")
@@ -106,7 +110,7 @@ def _match_subjects(
     return Stream(given, data, start, absent, step)
 
 
-def resume(given: Parameters, data: Sequences, after: Any, model_step: Step | None) -> Stream:
+def resume(given: Parameters, data: Sequences, after: After, model_step: Step | None) -> Stream:
     """Where `data` starts, if it follows `after`: an earlier result, logs, or None."""
     if after is None:
         return Stream(given, data, None)

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from hmrnn_core.alphabet import Alphabet
 from hmrnn_core.cpu.parameters import Parameters
@@ -52,9 +52,9 @@ class HMM:
 
     def __init__(
         self,
-        initial: Any,
-        transition: Any,
-        emission: Any,
+        initial: ArrayLike,
+        transition: ArrayLike,
+        emission: ArrayLike,
         *,
         dtype: DTypeLike = np.float64,
         normalize: bool = False,
@@ -108,7 +108,7 @@ class HMM:
         return self.prepared.model.n_symbols
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype:
         return self.arrays[0].dtype
 
     @property
@@ -141,7 +141,7 @@ class HMM:
         return Counts(*[array.astype(np.float32, copy=False) for array in (scores, *counts)])
 
     def filter(
-        self, data: Data, *, lengths: Lengths = None, after: Any = None
+        self, data: Data, *, lengths: Lengths = None, after: streams.After = None
     ) -> streams.Resumable:
         """Each step's state given the observations up to it, and given those before it.
 
@@ -152,7 +152,7 @@ class HMM:
         return streams.Resumable(streams.resume(self.prepared, data, after, self.step))
 
     def forecast(
-        self, data: Data, n_steps: int = 1, *, lengths: Lengths = None, after: Any = None
+        self, data: Data, n_steps: int = 1, *, lengths: Lengths = None, after: streams.After = None
     ) -> Forecast:
         """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
         data, n_steps = self.alphabet.read(data, lengths), check_count(n_steps, "n_steps", 0)
@@ -179,7 +179,7 @@ class HMM:
         data, n_paths = self.alphabet.read(data, lengths), check_count(n_paths, "n_paths", 0)
         return filtering.sample_paths(self.prepared, data, n_paths, np.random.default_rng(seed))
 
-    def sample(self, n_steps: Any, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
+    def sample(self, n_steps: ArrayLike, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.
 
         `seed` is anything that `numpy.random.default_rng` takes.
@@ -187,7 +187,7 @@ class HMM:
         width = None
         if np.ndim(n_steps) == 0:
             n_sequences = check_count(n_sequences, "n_sequences", 0)
-            width = int(read_lengths([n_steps], "n_steps")[0])
+            width = int(read_lengths(np.atleast_1d(n_steps), "n_steps")[0])
             what = f"a sample with n_steps={width} and n_sequences={n_sequences}"
             check_fits(32 * max(width, 1) * n_sequences, what, "ask for less at a time")
             n_steps = np.full(n_sequences, width)

@@ -1,9 +1,7 @@
 """Check a model's probabilities."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from hmrnn_core.data.values import as_numbers
 from hmrnn_core.results import Array
@@ -17,13 +15,13 @@ def first_entry(name: str, array: Array, wrong: Array) -> str:
     return f"{name}[{', '.join(map(str, index))}] is {array[index]}"
 
 
-def without_underflow(probabilities: Array, dtype: Any) -> Array:
+def without_underflow(probabilities: Array, dtype: DTypeLike) -> Array:
     """`probabilities`, with none so small that `dtype` would make it a structural zero."""
     least = float(np.finfo(dtype).smallest_subnormal)
     return np.where(probabilities > 0, np.maximum(probabilities, least), probabilities)
 
 
-def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -> Array:
+def _read_rows(given: Array, name: str, dtype: np.dtype, normalize: bool) -> Array:
     rows = np.array(given, np.float64, order="C")
     if not (rows.min() >= 0 and rows.max() < np.inf):
         bad = ~((rows >= 0) & (rows < np.inf))
@@ -46,7 +44,11 @@ def _read_rows(given: Array, name: str, dtype: np.dtype[Any], normalize: bool) -
 
 
 def read_model(
-    initial: Any, transition: Any, emission: Any, dtype: DTypeLike, normalize: bool
+    initial: ArrayLike,
+    transition: ArrayLike,
+    emission: ArrayLike,
+    dtype: DTypeLike,
+    normalize: bool,
 ) -> tuple[Array, ...]:
     """Checked copies of the three parameters."""
     if np.dtype(dtype) not in (np.float64, np.float32):

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
+from hmrnn_core.data.forms import StepLike
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.values import Labels
 from hmrnn_core.results import Array
@@ -56,7 +57,7 @@ def step_to_json(step: Step | None) -> object:
     return step
 
 
-def step_from_json(step: object) -> object:
+def step_from_json(step: float | str | dict[str, Any] | None) -> StepLike:
     return np.timedelta64(step["count"], step["unit"]) if isinstance(step, dict) else step
 
 
@@ -76,7 +77,7 @@ def save(
 
 
 def _read(archive: zipfile.ZipFile, build: Callable[..., Model]) -> Model:
-    header: Any = json.loads(archive.read(HEADER)) if HEADER in archive.namelist() else None
+    header = json.loads(archive.read(HEADER)) if HEADER in archive.namelist() else None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError("HMM.save did not write it")
     if header["version"] not in range(1, VERSION + 1):

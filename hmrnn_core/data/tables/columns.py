@@ -15,7 +15,7 @@ from hmrnn_core.results import Array
 _PERIOD_STEPS = {"M": "month", "Q": "quarter", "Y": "year", "A": "year"}
 
 
-def _is_period(item: Any) -> bool:
+def _is_period(item: object) -> bool:
     return type(item).__name__ == "Period"  # pandas'
 
 
@@ -74,7 +74,7 @@ class Column:
     def _present(self) -> Any:
         return self._series[np.flatnonzero(~self._nulls)] if self._nulls.any() else self._series
 
-    def _factorize(self) -> tuple[list[Any], Array]:
+    def _factorize(self) -> tuple[list[Hashable], Array]:
         if self._whole is not None:
             return self._whole.entries.distinct, self._whole.entries.places[self.rows]
         native = self._series.to_native()

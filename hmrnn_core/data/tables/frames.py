@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Set
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hmrnn_core.data import steps
 from hmrnn_core.data.batch import batch_of, unpadded_batch
 from hmrnn_core.data.contents import Contents, pack
-from hmrnn_core.data.forms import StepLike
+from hmrnn_core.data.forms import ColumnName, ColumnNames, StepLike
 from hmrnn_core.data.observations import Rows, padded_rows
 from hmrnn_core.data.tables import visits
 from hmrnn_core.data.tables.columns import Column
@@ -37,7 +37,12 @@ class _Columns(NamedTuple):
 
 
 def _find_columns(
-    sheet: Sheet, ids: Any, time: Any, values: list[Any], weight: Any, missing: object
+    sheet: Sheet,
+    ids: ColumnNames,
+    time: ColumnName,
+    values: list[ColumnName],
+    weight: ColumnName,
+    missing: object,
 ) -> _Columns:
     roles = [
         sheet.columns(ids, "id"),
@@ -63,7 +68,14 @@ def _by_row(places: Array, rows: Array, n_rows: int) -> Array:
 
 
 def read_long(
-    frame: object, *, ids: Any, time: Any, value: Any, step: StepLike, weight: Any, missing: object
+    frame: object,
+    *,
+    ids: ColumnNames,
+    time: ColumnName,
+    value: ColumnName,
+    step: StepLike,
+    weight: ColumnName,
+    missing: object,
 ) -> Contents:
     if isinstance(value, list):
         raise ValueError(
@@ -133,7 +145,13 @@ def _one_subject_a_row(ids: list[Column], n_rows: int) -> Subjects:
 
 
 def read_wide(
-    frame: object, *, waves: Any, ids: Any, step: StepLike, weight: Any, missing: object
+    frame: object,
+    *,
+    waves: Iterable[ColumnName],
+    ids: ColumnNames,
+    step: StepLike,
+    weight: ColumnName,
+    missing: object,
 ) -> Contents:
     if isinstance(waves, str | Set) or not isinstance(waves, Iterable):
         raise TypeError(f"columns is a {type(waves).__name__}; list the waves' columns, in order")

@@ -1,7 +1,7 @@
 """Count the steps between times."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Times(NamedTuple):
     absolute: Array  # in UTC
     local: Array  # by the wall clock
 
-    def take(self, index: Any) -> "Times":
+    def take(self, index: Array) -> "Times":
         return Times(self.absolute[index], self.local[index])
 
     def for_step(self, step: Step | None) -> Array:

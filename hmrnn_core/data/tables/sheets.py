@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hmrnn_core.data.forms import ColumnName, ColumnNames
 from hmrnn_core.data.tables.columns import Column
 from hmrnn_core.data.text import spelling
 from hmrnn_core.data.text.entries import read_missing
@@ -18,13 +19,15 @@ ROWS_SEARCHED = 20  # for a header that lies under a title
 TOTAL_RATIO = 10
 
 
-def _is_named(text: Any, name: Any) -> bool:
+def _is_named(text: object, name: ColumnName) -> bool:
     return isinstance(text, str) and spelling.plain_form(text) == spelling.plain_form(name)
 
 
-def _find_separator(line: Any, name: Any) -> str | None:
+def _find_separator(line: object, name: ColumnName) -> str | None:
     """What separates `name` from other names, if `line` is a header that was not split."""
-    for separator in _SEPARATORS if isinstance(line, str) else ():
+    if not isinstance(line, str):
+        return None
+    for separator in _SEPARATORS:
         parts = line.split(separator)
         if len(parts) > 1 and any(_is_named(part.strip('"'), name) for part in parts):
             return separator
@@ -63,14 +66,14 @@ class Sheet:
             raise ValueError(f"{role} is {name!r}; {self._explain_absence(name)}")
         return Column(self._table.get_column(found[0]), role, self._rows)
 
-    def columns(self, names: Any, role: str) -> list[Column]:
+    def columns(self, names: ColumnNames, role: str) -> list[Column]:
         """The columns for a name, a list of names, or None."""
         if names is None:
             return []
-        listed = isinstance(names, list | tuple)
-        return [self.column(name, role) for name in (names if listed else [names])]
+        listed = names if isinstance(names, list | tuple) else [names]
+        return [self.column(name, role) for name in listed]
 
-    def _explain_absence(self, name: Any) -> str:
+    def _explain_absence(self, name: ColumnName) -> str:
         names = self._table.columns
         if name is not None and self._index is not None and name in self._index.names:
             return "that is the table's index, so call reset_index() first"

@@ -1,10 +1,12 @@
 """What sequences keep of the table that they came from, to join results back to its rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hmrnn_core.data.batch import Batch, check_fits
+from hmrnn_core.data.forms import ColumnName
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.tables.grid import Times
 from hmrnn_core.data.tables.subjects import Subjects
@@ -20,7 +22,7 @@ class Table(NamedTuple):
     step: Step | None  # as given, or as found
     first_times: Times | None = None  # by sequence
     last_times: Times | None = None
-    waves: tuple[Any, ...] = ()
+    waves: tuple[ColumnName, ...] = ()
 
     def describe(self, at: int, n: int) -> str:
         """Words for the row of step `at`, which is in sequence n."""
@@ -37,7 +39,7 @@ class Table(NamedTuple):
         rows[filled] = found
         return rows
 
-    def from_rows(self, column: Any, batch: Batch) -> list[Array]:
+    def from_rows(self, column: ArrayLike, batch: Batch) -> list[Array]:
         values = as_numbers(column, "column")
         if values.shape[: self.places.ndim] != self.places.shape:
             waves = f" and {len(self.waves)} waves" if self.waves else ""

@@ -33,7 +33,7 @@ class Entries:
         passed = self.spread([test(item) for item in self.distinct], False)
         return int(self.places[np.argmax(passed)]) if passed.any() else None
 
-    def spread(self, results: Iterable[Any], null: Any) -> Array:
+    def spread(self, results: Iterable[object], null: object) -> Array:
         """A result for each entry, from one for each of `distinct`."""
         spread: Array = np.array([*results, null])[self.places]
         return spread
@@ -58,17 +58,18 @@ def in_order(items: Collection[Any]) -> list[Any]:
         return sorted(items, key=lambda item: (type(item).__name__, repr(item)))
 
 
-def _missing_form(item: Any) -> Any:
+def _missing_form(item: object) -> object:
     number = spelling.as_number(item)
     if number is not None:
         return number if isinstance(number, int) else float(number)
     return spelling.tidy(item) if isinstance(item, str) else item
 
 
-def read_missing(missing: object) -> set[Any]:
+def read_missing(missing: object) -> set[object]:
     """The values that stand for a null, in a form in which 99 is also 99.0 and " 99"."""
-    listed = isinstance(missing, Iterable) and not isinstance(missing, str | Mapping)
-    values = list(missing) if listed else [missing]
+    values = [missing]
+    if isinstance(missing, Iterable) and not isinstance(missing, str | Mapping):
+        values = list(missing)
     for value in values:
         if not (value is None or isinstance(value, str | bool) or spelling.is_number(value)):
             raise TypeError(f"missing has {value!r}; list strings and numbers, such as [99, '.']")
@@ -79,7 +80,7 @@ def without_missing(entries: Entries, missing: object, labels: Labels = ()) -> E
     """`entries` with nulls in place of the values in `missing`, and of blanks not in `labels`."""
     forms = read_missing(missing)
 
-    def is_present(item: Any) -> bool:
+    def is_present(item: object) -> bool:
         blank = item == "" if entries.declared else spelling.is_blank(item)
         return (not blank or item in labels) and _missing_form(item) not in forms
 
@@ -89,7 +90,7 @@ def without_missing(entries: Entries, missing: object, labels: Labels = ()) -> E
 
 def refuse_variants(
     entries: Entries,
-    find: Callable[[list[Any]], tuple[int, int] | None] = spelling.find_variants,
+    find: Callable[[list[object]], tuple[int, int] | None] = spelling.find_variants,
 ) -> None:
     """Raise if two entries are probably one, spelt in two ways."""
     pair = None if entries.declared else find(entries.distinct)
@@ -104,7 +105,7 @@ def refuse_variants(
 def _refuse_stray_text(entries: Entries) -> None:
     """Raise at text that is probably no label."""
 
-    def refuse(test: Callable[[Any], bool], problem: str) -> None:
+    def refuse(test: Callable[[object], bool], problem: str) -> None:
         place = entries.find(test)
         if place is not None:
             mend = problem.format(quote(entries.distinct[place]))
@@ -144,7 +145,7 @@ def _as_symbols(entries: Entries) -> Array:
     return entries.spread(map(int, numbers), -1)
 
 
-def holds_numbers(present: list[Any], met: list[Any]) -> bool:
+def holds_numbers(present: list[object], met: list[object]) -> bool:
     """Whether all that is `present` is numbers, or would be if a reader had not made it text.
 
     Readers do that to a column in which they have `met` a blank, a word or a padded number.
@@ -157,7 +158,7 @@ def holds_numbers(present: list[Any], met: list[Any]) -> bool:
     return any(spelling.as_number(text) is None or text != text.strip() for text in texts)
 
 
-def as_labels(items: Iterable[Any]) -> Labels:
+def as_labels(items: Iterable[object]) -> Labels:
     """What a model's file cannot keep, such as the intervals of pandas.cut, goes by its text."""
     plain = (item.item() if isinstance(item, np.generic) else item for item in items)
     return read_labels(item if type(item) in (bool, int, float) else str(item) for item in plain)

@@ -27,7 +27,7 @@ _MARK_FOR_MISSING = re.compile(
 )
 
 
-def is_number(item: Any) -> bool:
+def is_number(item: object) -> bool:
     return isinstance(item, Real | Decimal) and not isinstance(item, bool)
 
 
@@ -41,11 +41,11 @@ def _is_visible(character: str) -> bool:
     return unicodedata.category(character) not in ("Cc", "Cf")
 
 
-def is_blank(item: Any) -> bool:
+def is_blank(item: object) -> bool:
     return isinstance(item, str) and not tidy(item)
 
 
-def as_number(item: Any) -> Any:
+def as_number(item: object) -> Any:
     """`item` if it is a number, the number that it spells, or else None."""
     if not isinstance(item, str):
         return item if is_number(item) else None
@@ -55,15 +55,15 @@ def as_number(item: Any) -> Any:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
-def is_number_with_comma(item: Any) -> bool:
+def is_number_with_comma(item: object) -> bool:
     return isinstance(item, str) and bool(_COMMA_NUMBER.fullmatch(tidy(item)))
 
 
-def suggests_missing(item: Any) -> bool:
+def suggests_missing(item: object) -> bool:
     return isinstance(item, str) and bool(_MARK_FOR_MISSING.fullmatch(tidy(item)))
 
 
-def plain_form(item: Any) -> Hashable:
+def plain_form(item: object) -> Hashable:
     """What `item` shares with its variants: in case, spacing, a final period, or type."""
     if isinstance(item, tuple):
         return tuple(map(plain_form, item))
@@ -76,7 +76,7 @@ def plain_form(item: Any) -> Hashable:
     return number[1] + number[2] if number else text
 
 
-def find_variants(items: Iterable[Any]) -> tuple[int, int] | None:
+def find_variants(items: Iterable[object]) -> tuple[int, int] | None:
     """The places of the first two distinct `items` that have the same plain form."""
     seen: dict[Hashable, int] = {}
     for place, item in enumerate(items):
@@ -86,9 +86,9 @@ def find_variants(items: Iterable[Any]) -> tuple[int, int] | None:
     return None
 
 
-def find_equal_numbers(items: Iterable[Any]) -> tuple[int, int] | None:
+def find_equal_numbers(items: Iterable[object]) -> tuple[int, int] | None:
     """The places of the first two texts that spell one number in two ways, such as 01 and 1."""
-    seen: dict[Any, tuple[int, str]] = {}
+    seen: dict[object, tuple[int, str]] = {}
     for place, item in enumerate(items):
         if isinstance(item, str):
             first, text = seen.setdefault(as_number(item), (place, tidy(item)))
@@ -97,7 +97,7 @@ def find_equal_numbers(items: Iterable[Any]) -> tuple[int, int] | None:
     return None
 
 
-def quote(item: Any) -> str:
+def quote(item: object) -> str:
     """`item` for a message, so that text can be told from a number and its spaces show."""
     if isinstance(item, str):
         return repr(str(item))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmrnn_core.data.batch import Batch
-from hmrnn_core.data.forms import Lengths
+from hmrnn_core.data.forms import Lengths, Observations
 from hmrnn_core.data.observations import Rows, read_rows, refuse_containers
 from hmrnn_core.data.text import spelling
 from hmrnn_core.data.text.entries import Entries, in_order, read_symbols, without_missing
@@ -27,7 +27,7 @@ def holds_text(observations: Any) -> bool:
     return any(isinstance(item, str) or holds_text(item) for item in observations)
 
 
-def _number(items: Any, numbers: dict[Any, int]) -> Any:
+def _number(items: Any, numbers: dict[object, int]) -> Any:
     """Nested `items` in the same form, numbered as they are met. `numbers` collects them."""
     if isinstance(items, str):
         return numbers.setdefault(items, len(numbers))
@@ -49,10 +49,10 @@ def _number(items: Any, numbers: dict[Any, int]) -> Any:
     return numbers.setdefault(items, len(numbers))
 
 
-def _read_entries(observations: Any, lengths: Lengths) -> tuple[Entries, Rows]:
+def _read_entries(observations: Observations, lengths: Lengths) -> tuple[Entries, Rows]:
     """The entries that are not padding, and their layout once they lie end to end."""
     refuse_containers(observations)
-    numbers: dict[Any, int] = {}
+    numbers: dict[object, int] = {}
     rows = read_rows(_number(observations, numbers), lengths)
     batch = rows.batch
     steps = np.arange(batch.n_steps) + np.repeat(rows.starts - batch.offsets[:-1], batch.lengths)
@@ -113,7 +113,7 @@ def _refuse_spaces_between_letters(entries: Entries) -> None:
 
 
 def read_words(
-    observations: Any, lengths: Lengths, labels: Labels | None, missing: object
+    observations: Observations, lengths: Lengths, labels: Labels | None, missing: object
 ) -> tuple[Rows, Labels | None]:
     """The symbols and their labels. Text is matched to any `labels` that are given, by name."""
     entries, rows = _read_entries(observations, lengths)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 from hmrnn_core.results import Array
+
+Value = TypeVar("Value")
 
 
 class Communicator:
@@ -24,11 +26,11 @@ class Communicator:
         """`all_reduce` what `work` returns, a vector of `size`. An error for one is one for all."""
         return work()
 
-    def all_gather(self, value: Any) -> list[Any]:
+    def all_gather(self, value: Value) -> list[Value]:
         """Every rank's `value`, by rank."""
         return [value]
 
-    def require_equal(self, settings: dict[str, Any]) -> None:
+    def require_equal(self, settings: dict[str, object]) -> None:
         """Raise if the ranks' `settings` differ."""
 
     def broadcast(self, call: str, *arrays: Array) -> None:
@@ -38,7 +40,7 @@ class Communicator:
         """A block of rank 0's, in which the others `follow`, for models of `size`."""
         return nullcontext()
 
-    def follow(self, size: int, *calls: Callable[..., Any]) -> None:
+    def follow(self, size: int, *calls: Callable[..., object]) -> None:
         """Make those of `calls` that rank 0 broadcasts, until its block ends."""
 
     def from_leader(self, value: Any = None) -> Any:

@@ -3,8 +3,6 @@
 Only their total enters the likelihood, and no update changes their proportions.
 """
 
-from typing import Any
-
 import numpy as np
 
 from hmrnn_core.cpu import vocabulary
@@ -32,7 +30,7 @@ class Lumping:
             self._shares, self.totals = start.emission, np.where(rest > 0, rest, 1)
             self.start = *start.arrays[:2], np.column_stack([emission[:, few.used], rest])
 
-    def widen(self, emission: Array, dtype: Any) -> Array:
+    def widen(self, emission: Array, dtype: np.dtype[np.floating] | type[np.floating]) -> Array:
         """`emission` for the whole alphabet, with no zeros that only underflow would make."""
         factors = (emission[:, -1] / self.totals)[:, None]
         whole: Array = self._shares * factors

@@ -9,7 +9,7 @@ from hmrnn_core.data.batch import Batch, Codes
 from hmrnn_core.data.contents import Contents
 from hmrnn_core.data.masks import SymbolSets
 from hmrnn_core.data.observations import read_rows
-from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.data.sequences import Data, Sequences
 from hmrnn_core.data.values import as_numbers
 from hmrnn_core.kernels.fitting.merging import pool_weights
 from hmrnn_core.kernels.packing import SPARE_CODES
@@ -30,7 +30,7 @@ def packed(
     return Sequences(Contents(batch, Codes(flat), n_symbols, weights=weights, sets=sets))
 
 
-def _is_blank(entry: Any) -> bool:
+def _is_blank(entry: object) -> bool:
     """Whether it is a single value that means "not known"."""
     if isinstance(entry, Sized):
         return False
@@ -73,7 +73,7 @@ def _lay_out(known: Any, data: Sequences) -> Sequences:
     return Sequences(known, data.lengths if padded else None)
 
 
-def read_states(known: Any, data: Sequences, n_states: int) -> Array:
+def read_states(known: Data, data: Sequences, n_states: int) -> Array:
     """Each step's known state plus 1, or 0."""
     try:
         states = _lay_out(known, data)

@@ -3,17 +3,20 @@
 import sys
 import threading
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from hmrnn_core.fitting.search.multistart import MultiStart
 from hmrnn_core.kernels.fitting.runs import STALLED
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 DELAY_SECONDS = 1.0
 
 
-def _open_bar(n_starts: int) -> Any:
+def _open_bar(n_starts: int) -> "tqdm":
     from tqdm import tqdm
 
     class Bar(tqdm):  # tqdm's own lock would fix multiprocessing's start method
@@ -29,7 +32,7 @@ class Progress:
     def __init__(self, wanted: bool | None, n_starts: int) -> None:
         self._wanted, self._n_starts = None if wanted is None else bool(wanted), n_starts
         self._due = time.monotonic() + (0 if wanted else DELAY_SECONDS)
-        self._bar: Any = None
+        self._bar: tqdm | None = None
 
     def __enter__(self) -> Self:
         return self

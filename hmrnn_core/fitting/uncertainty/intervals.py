@@ -1,7 +1,6 @@
 """A fit's confidence intervals, whether it is one process's or a group's."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def _find_lumped(
 ) -> Limits:
     """`best_limits`, with the symbols that never occur as one.
 
-    Any of them can take all that they have together, or none, so it has their upper limit and 0.
+    Each can take all that they have together, or none, so it has their upper limit and 0.
     """
     whole = problem.space
     unseen = np.ones(whole.n_symbols, bool)
@@ -84,7 +83,7 @@ class IntervalFinder:
         self._unit = unit
         self._kept: dict[tuple[float, frozenset[str]], Limits] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "problem": None}
 
     def _refit(self, problem: Problem, allowed: Array, level: float) -> Limits:
