@@ -54,7 +54,8 @@ def _count_along(axis: Axis) -> None:
 
 def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """A fit's log-likelihood after each update."""
-    ax, history = _axes(ax), np.asarray(fit.history)
+    ax = _axes(ax)
+    history = np.asarray(fit.history)
     ax.plot(history, marker="." if history.size <= 50 else "")
     ax.set(xlabel="update", ylabel="log-likelihood")
     ax.ticklabel_format(axis="y", useOffset=False)
@@ -64,7 +65,8 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each method's best log-likelihood so far against time, from the result of `compare`."""
-    ax, lines = _axes(ax), []
+    ax = _axes(ax)
+    lines = []
     for row in result.rows:
         trace = row.trace_seconds, row.trace_log_likelihood
         lines += ax.plot(*trace, drawstyle="steps-post", marker="o", markevery=slice(-1, None))
@@ -92,7 +94,8 @@ def _draw_matrix(panel: Axes, matrix: Array, names: Sequence[object], numbered: 
 
 def parameters(model: HMM, *, ax: Axes | None = None) -> Axes:
     """The initial, transition and emission probabilities, as three of `ax.child_axes`."""
-    k, c = model.n_states, model.n_symbols
+    k = model.n_states
+    c = model.n_symbols
     widths = np.array([max(1, min(k, 12) / 5), min(k, 12), min(c, 12)], float)
     ax = _axes(ax, (max(6.0, 2 + 0.45 * widths.sum()), 2.2 + 0.3 * min(k, 12)))
     ax.set_axis_off()
@@ -144,7 +147,8 @@ def states(
     check_symbols(data, model.n_symbols)
     n, one = _pick(data, sequence)
     try:
-        smoothed, path = model.smooth(one)[0], model.viterbi(one).path[0]
+        smoothed = model.smooth(one)[0]
+        path = model.viterbi(one).path[0]
     except ImpossibleSequenceError as error:
         raise ImpossibleSequenceError(str(error).replace("sequence 0", f"sequence {n}")) from None
     n_steps, k = smoothed.shape

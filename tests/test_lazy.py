@@ -20,7 +20,8 @@ def test_it_is_computed_once_even_on_a_frozen_dataclass():
         def value(self):
             return object()
 
-    first, second = Frozen(), Frozen()
+    first = Frozen()
+    second = Frozen()
     assert first.value is first.value
     assert first.value is not second.value
 
@@ -31,7 +32,8 @@ def test_a_fork_while_another_thread_reads_predicted(monkeypatch):
     model = hmrnn.HMM(*cases.SMALL)
     result = model.filter([0, 1])
     expected = model.filter([0, 1]).predicted
-    entered, released = threading.Event(), threading.Event()
+    entered = threading.Event()
+    released = threading.Event()
     sweep = filtering.filter_from
 
     def wait_in_the_thread(*arguments, **options):

@@ -23,7 +23,8 @@ MODEL = hmrnn.HMM(*cases.SMALL, labels=[NOT_MATH, "b"])
 
 @pytest.fixture
 def ax():
-    axes, figures = Figure().subplots(), plt.get_fignums()
+    axes = Figure().subplots()
+    figures = plt.get_fignums()
     yield axes
     axes.figure.savefig(io.BytesIO(), format="png", dpi=30)
     assert plt.get_fignums() == figures
@@ -61,7 +62,8 @@ def test_a_large_model_gets_few_ticks_and_no_numbers(ax):
 @pytest.mark.parametrize("prepare", [lambda case: case, cases.with_masks])
 def test_states(ax, prepare):
     case = prepare(cases.random_case(lengths=[3, 20]))
-    model, data = agreement.model_of(case), agreement.data_of(case)
+    model = agreement.model_of(case)
+    data = agreement.data_of(case)
     plots.states(model, data, sequence=1, ax=ax)
     contract.assert_posterior(ax.images[0].get_array().T, agreement.exact(case).each("smoothed")[1])
     np.testing.assert_array_equal(ax.patches[0].get_data().values, model.viterbi(data).path[1])
@@ -82,7 +84,8 @@ def test_a_million_steps_are_drawn_in_columns(ax):
 
 
 def test_sequences_that_cannot_be_drawn(ax):
-    model, data = hmrnn.HMM(*cases.NEVER_EMITS_TWO), [[0], [], [0, 2]]
+    model = hmrnn.HMM(*cases.NEVER_EMITS_TWO)
+    data = [[0], [], [0, 2]]
     for sequence, message in ((3, "one of the 3"), (1, "no steps"), (-1, "sequence 2, step 1")):
         with pytest.raises((IndexError, ValueError), match=message):
             plots.states(model, data, sequence, ax=ax)

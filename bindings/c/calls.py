@@ -110,13 +110,15 @@ def data_free(handle: Pointer) -> None:
 
 
 def log_likelihood(given: Pointer, handle: Pointer, scores: Pointer) -> None:
-    model, sequences = _model(given), _data(handle).sequences
+    model = _model(given)
+    sequences = _data(handle).sequences
     out = _array(scores, "log_likelihood", len(sequences))
     out[...] = model.log_likelihood(sequences)
 
 
 def expected_counts(given: Pointer, handle: Pointer, scores: Pointer, *counts: Pointer) -> None:
-    model, sequences = _model(given), _data(handle).sequences
+    model = _model(given)
+    sequences = _data(handle).sequences
     outputs = [
         _array(scores, "log_likelihood", len(sequences)),
         *_parameters(model.n_states, model.n_symbols, "", *counts),
@@ -125,13 +127,15 @@ def expected_counts(given: Pointer, handle: Pointer, scores: Pointer, *counts: P
 
 
 def smooth(given: Pointer, handle: Pointer, posterior: Pointer) -> None:
-    model, data = _model(given), _data(handle)
+    model = _model(given)
+    data = _data(handle)
     out = _array(posterior, "posterior", data.n_steps, model.n_states)
     data.join(model.smooth(data.sequences), out)
 
 
 def viterbi(given: Pointer, handle: Pointer, path: Pointer, scores: Pointer) -> None:
-    model, data = _model(given), _data(handle)
+    model = _model(given)
+    data = _data(handle)
     states = _array(path, "path", data.n_steps, dtype=np.int32)
     log_probability = _array(scores, "log_probability", len(data.sequences))
     best = model.viterbi(data.sequences)
@@ -140,7 +144,8 @@ def viterbi(given: Pointer, handle: Pointer, path: Pointer, scores: Pointer) -> 
 
 
 def fit(given: Pointer, handle: Pointer, max_iter: int, tol: float, *pointers: Pointer) -> None:
-    start, sequences = _model(given, "start"), _data(handle).sequences
+    start = _model(given, "start")
+    sequences = _data(handle).sequences
     outputs = _parameters(start.n_states, start.n_symbols, "", *pointers[:3])
     report = _present(pointers[3], "report")
     found = hmrnn.fit(

@@ -29,7 +29,8 @@ class Listener:
         os.register_at_fork(after_in_child=self._forget_other_threads)
 
     def _forget_other_threads(self) -> None:
-        self._calls, self._lock = {}, threading.Lock()
+        self._calls = {}
+        self._lock = threading.Lock()
 
     def _hearers(self) -> list[list[str]]:
         if (heard := self._calls.get(threading.get_ident())) is not None:
@@ -50,7 +51,8 @@ class Listener:
             if self._filter not in module.filters:
                 module.filters.insert(0, self._filter)
             if module.showwarning != self._show:
-                self._usual, module.showwarning = module.showwarning, self._show
+                self._usual = module.showwarning
+                module.showwarning = self._show
 
     def end(self) -> None:
         module: Any = warnings

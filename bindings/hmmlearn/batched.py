@@ -80,7 +80,8 @@ class BatchedHMM(BaseHMM):
         """The checked data, and the hooks that are overridden."""
         if self.implementation not in IMPLEMENTATIONS:
             raise ValueError(f"implementation is {self.implementation!r}; use 'log' or 'scaling'")
-        X, hooked = as_table(X), hooks.overridden(self, self.original_hooks)
+        X = as_table(X)
+        hooked = hooks.overridden(self, self.original_hooks)
         if hooked.isdisjoint(hooks.DENSITY):  # otherwise X is for the subclass to judge
             X = self._read_rows(X)
         return X, lengths_of(X, lengths), hooked
@@ -149,7 +150,8 @@ class BatchedHMM(BaseHMM):
         return self
 
     def _do_estep(self, X: Array, lengths: Lengths) -> tuple[Stats, float]:
-        fit, hooked = _FIT.get(), hooks.overridden(self, self.original_hooks)
+        fit = _FIT.get()
+        hooked = hooks.overridden(self, self.original_hooks)
         if hooked & hooks.E_STEP:
             return super()._do_estep(X, _without_empty(lengths_of(X, lengths)))
         stats = self._initialize_sufficient_statistics()

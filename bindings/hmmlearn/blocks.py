@@ -12,7 +12,8 @@ from hmrnn_core.results import Array
 
 # Entries in a block's largest array, which should stay in the cache; but never fewer steps than
 # repay the calls. So no temporary grows with the data, as hmmlearn's steps x K x M x D x D does.
-BLOCK_ENTRIES, LEAST_STEPS = 2**15, 256
+BLOCK_ENTRIES = 2**15
+LEAST_STEPS = 256
 
 
 class BlockedPart(Part):

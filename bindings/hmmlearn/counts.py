@@ -34,7 +34,8 @@ class CountPart(BlockedPart):
     def log_powers(self, rates: Array) -> Iterator[Array]:
         """Each block's base plus the sum of `count * log(rate)`, where 0 * log(0) is 0."""
         never = rates == 0
-        logs, any_never = np.log(rates + never), never.any()
+        logs = np.log(rates + never)
+        any_never = never.any()
         for block, base in zip(self.blocks, self.bases, strict=True):
             total = logs @ block
             total += base

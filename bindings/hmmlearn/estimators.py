@@ -60,7 +60,8 @@ class _NormalHMM(BatchedHMM):
 
     def _do_mstep(self, stats: Stats) -> None:
         m_step = partial(super()._do_mstep, stats)
-        means, covariances = self.means_, getattr(self, self._covariances)
+        means = self.means_
+        covariances = getattr(self, self._covariances)
         m_step()
         visited = repairs.finite(self.means_)
         repairs.keep(self, "means_", means, visited)

@@ -16,7 +16,9 @@ LOWEST = float(np.finfo(np.float64).min)
 
 class GaussianPart(BlockedPart):
     def block_logs(self, model: BaseHMM) -> Iterator[Array]:
-        k, d, kind = model.n_components, self.n_features, model.covariance_type
+        k = model.n_components
+        d = self.n_features
+        kind = model.covariance_type
         means = parameter(model, "means_", (k, d), LOWEST)
         shape = {"full": (k, d, d), "tied": (d, d)}.get(kind, (k, d))
         if kind not in MATRIX_TYPES and np.size(model._covars_) == k:
@@ -45,7 +47,9 @@ class Mixtures:
     """A model's K x M Gaussians and their weights."""
 
     def __init__(self, model: BaseHMM, d: int) -> None:
-        k, m, kind = model.n_components, model.n_mix, model.covariance_type
+        k = model.n_components
+        m = model.n_mix
+        kind = model.covariance_type
         shape = {"full": (k, m, d, d), "tied": (k, d, d), "diag": (k, m, d), "spherical": (k, m)}
         means = parameter(model, "means_", (k, m, d), LOWEST)
         covariances = parameter(model, "covars_", shape[kind], LOWEST)
@@ -76,7 +80,8 @@ class MixturePart(BlockedPart):
         return map(Mixtures(model, self.n_features).log_density, self.blocks)
 
     def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
-        mixtures, shape = Mixtures(model, self.n_features), (model.n_components, model.n_mix)
+        mixtures = Mixtures(model, self.n_features)
+        shape = (model.n_components, model.n_mix)
         kernels, means, _ = mixtures.normals
         pooled = {"tied": 1, "spherical": 2}.get(model.covariance_type, ())
         for block, of_states in zip(self.blocks, posteriors, strict=True):

@@ -43,7 +43,8 @@ class HookedPart(Part):
         super().__init__(model, X, np.array([len(logs) for logs in self.logs]), origin)
 
     def pack(self, model: BaseHMM, X: Array) -> None:
-        self.X, self.density = X, np.concatenate(self.logs)
+        self.X = X
+        self.density = np.concatenate(self.logs)
 
     def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         return self.density[:, order].copy()

@@ -36,5 +36,6 @@ def record(cls: type) -> dict[str, object]:
 
 def overridden(model: BaseHMM, recorded: Mapping[str, object]) -> set[str]:
     """The hooks that a subclass, a patch or the instance itself has replaced."""
-    cls, own = type(model), vars(model)
+    cls = type(model)
+    own = vars(model)
     return {name for name, was in recorded.items() if getattr(cls, name) is not was or name in own}

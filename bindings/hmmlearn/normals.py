@@ -12,7 +12,8 @@ from hmrnn_core.results import Array
 MATRIX_TYPES = ("full", "tied")
 # What hmmlearn does about degenerate covariances: its least variance, and what it adds to the
 # diagonal of a matrix that has no Cholesky factor.
-LEAST_VARIANCE, JITTER = np.finfo(np.float64).tiny, 1e-7
+LEAST_VARIANCE = np.finfo(np.float64).tiny
+JITTER = 1e-7
 FEATURES_FOR_BLAS = 128  # from here on its triangular solve beats the kernel's
 
 
@@ -36,7 +37,8 @@ class Normals(NamedTuple):
     @staticmethod
     def of(covariance_type: str, means: Array, covariances: Array) -> "Normals":
         """From parameters in hmmlearn's shapes."""
-        means, kernels = means.reshape(-1, means.shape[-1]), kernels_for(covariance_type)
+        means = means.reshape(-1, means.shape[-1])
+        kernels = kernels_for(covariance_type)
         if kernels is diagonal:
             variances = covariances.reshape(len(means), -1)  # one column if spherical
             floored = np.maximum(variances, LEAST_VARIANCE, out=np.empty(means.shape))

@@ -23,12 +23,14 @@ Outcome = tuple[Array, CountArrays, bool]  # as `engine.run` returns it
 # Steps times states in a part, so that many sequences need no more scratch than a few: 32 MiB each
 # for log-densities and posteriors. A longer sequence is a part by itself.
 PART_ENTRIES = 2**22
-FEW_SEQUENCES, FEW_STEPS = 32, 4096
+FEW_SEQUENCES = 32
+FEW_STEPS = 4096
 # Of equally good paths hmmlearn takes the one that ends in the first state, and on the way back the
 # last. The kernel always takes the first. So it gets the states in reverse, and at a sequence's
 # last step a handicap of this much for each state's number, which is at the level of rounding.
 TIE_BREAK = 2.0**-43
-AS_GIVEN, REVERSED = slice(None), slice(None, None, -1)
+AS_GIVEN = slice(None)
+REVERSED = slice(None, None, -1)
 
 
 def chain_of(model: BaseHMM, emission: Array | None = None, order: slice = AS_GIVEN) -> Parameters:
@@ -42,13 +44,15 @@ def chain_of(model: BaseHMM, emission: Array | None = None, order: slice = AS_GI
 
 def cut(lengths: Array, n_states: int) -> Iterator[tuple[slice, slice]]:
     """Each part's sequences, and its rows of X."""
-    stops, room = lengths.cumsum(), PART_ENTRIES // n_states
+    stops = lengths.cumsum()
+    room = PART_ENTRIES // n_states
     first = row = 0
     while row < stops[-1]:
         reach = max(row + room, stops[stops.searchsorted(row, "right")])
         last = int(stops.searchsorted(reach, "right"))
         yield slice(first, last), slice(row, int(stops[last - 1]))
-        first, row = last, int(stops[last - 1])
+        first = last
+        row = int(stops[last - 1])
 
 
 @lru_cache(maxsize=1024)
@@ -63,7 +67,8 @@ class Part(ABC):
     """The rows `X` of some sequences. `origin` is the caller's number for the first of each."""
 
     def __init__(self, model: BaseHMM, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
-        self.batch, self.origin = batch_of(lengths, None), origin
+        self.batch = batch_of(lengths, None)
+        self.origin = origin
         if lengths.size <= FEW_SEQUENCES and self.batch.n_steps <= FEW_STEPS:
             _keep_alive(self.batch)
         self.pack(model, X)
@@ -100,11 +105,14 @@ class Part(ABC):
         return float(scores.sum()), posteriors
 
     def viterbi(self, model: BaseHMM) -> tuple[float, Array]:
-        k, batch = model.n_components, self.batch
-        density, path = self.log_density(model, REVERSED), np.empty(batch.n_steps, np.int64)
+        k = model.n_components
+        batch = self.batch
+        density = self.log_density(model, REVERSED)
+        path = np.empty(batch.n_steps, np.int64)
         ends = batch.offsets[1:][batch.lengths > 0] - 1
         density[ends] -= TIE_BREAK * np.arange(k - 1, -1, -1)
-        chain, arrays = chain_of(model, order=REVERSED), Arrays(density, path)
+        chain = chain_of(model, order=REVERSED)
+        arrays = Arrays(density, path)
         # Chunks would settle the ties at their seams in an order of their own.
         outcome = engine.run("viterbi", chain, batch, None, None, arrays, planner=engine.WholePlan)
         scores, _ = self.possible(model, outcome)
@@ -132,14 +140,16 @@ class Part(ABC):
         """Raise for the first sequence that `failed`, if any did."""
         if not failed.any():
             return
-        n, chain = int(failed.argmax()), chain_of(model)
+        n = int(failed.argmax())
+        chain = chain_of(model)
         start, stop = self.batch.offsets[n : n + 2]
         density = self.log_density(model)[start:stop]
         good = find_failing_step(
             len(density),
             lambda prefix: engine.run("certify", chain, prefix, None, None, Arrays(density))[2],
         )
-        sequence, row = self.origin[0] + n, self.origin[1] + start + good
+        sequence = self.origin[0] + n
+        row = self.origin[1] + start + good
         place = f"sequence {sequence}, step {good} (row {row} of X)"
         if np.isnan(scores[n]):
             raise ValueError(

@@ -60,7 +60,8 @@ def starting_rates(drawn: Array, X: Array) -> Array:
 def keep(model: BaseHMM, name: str, previous: ArrayLike, usable: Verdicts) -> None:
     """Put the `previous` rows of an attribute back, where they are not `usable` now."""
     if not usable.all():
-        updated, previous = getattr(model, name), np.asarray(previous)
+        updated = getattr(model, name)
+        previous = np.asarray(previous)
         by_row, before = (  # a spherical covariance may have been one number for each row
             array.reshape(array.shape + (1,) * (updated.ndim - array.ndim))
             for array in (np.asarray(usable), previous)
@@ -70,7 +71,8 @@ def keep(model: BaseHMM, name: str, previous: ArrayLike, usable: Verdicts) -> No
 
 def update_covariances(model: BaseHMM, m_step: Callable[[], None]) -> None:
     """Run `m_step` for the covariances alone."""
-    params, model.params = model.params, "c"
+    params = model.params
+    model.params = "c"
     try:
         m_step()
     finally:

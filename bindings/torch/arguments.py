@@ -20,7 +20,8 @@ _HALVES = (torch.float16, torch.bfloat16)
 
 def check_alike(**tensors: Tensor) -> list[Tensor]:
     """The tensors, which must share a dtype and a device. Half precision becomes float32."""
-    first, checked = next(iter(tensors)), []
+    first = next(iter(tensors))
+    checked = []
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name} is a {type(tensor).__name__}; give a tensor")
@@ -157,7 +158,8 @@ def read_arguments(
     )
     if initial.ndim not in (1, 2) or not initial.shape[-1]:
         raise ValueError(f"log_initial has shape {tuple(initial.shape)}; give (K,) or (N, K)")
-    k, shape = initial.shape[-1], tuple(emitted.shape)
+    k = initial.shape[-1]
+    shape = tuple(emitted.shape)
     if log_density is not None:
         if len(shape) != 3 or shape[2] != k:
             raise ValueError(

@@ -45,13 +45,15 @@ def _checked(name: str, values: Tensor, wrong: Tensor, mend: str) -> Tensor:
 
 def _adopt(net: "AugmentedHMRNN", chain: HMRNN, n_covariates: int, head_state: int) -> None:
     """Give `net` its `chain`, with a covariate layer and a head of the sizes to suit."""
-    k, bias = chain.n_states, chain.initial_logits
+    k = chain.n_states
+    bias = chain.initial_logits
     if check_count(head_state, "head_state", -k) >= k:
         raise ValueError(
             f"head_state is {head_state}; there are {k} states, so use {-k} to {k - 1}"
         )
     net.n_covariates = check_count(n_covariates, "n_covariates", 0)
-    net.head_state, net.chain = int(head_state) % k, chain
+    net.head_state = int(head_state) % k
+    net.chain = chain
     net.covariate_weight = nn.Parameter(bias.new_zeros(k, n_covariates), bias.requires_grad)
     net.head_intercept = nn.Parameter(bias.new_zeros(()))
     net.head_slope = nn.Parameter(bias.new_ones(()))

@@ -114,7 +114,8 @@ def pull_back(
 def _slopes(run: Run, three: Tensors, scores: Tensor, tangents: Tensors) -> Tensor:
     """Each log-likelihood's tangent, from its own gradient so that it can be differentiated."""
     initial, transition, density = three
-    n, ones = density.shape[0], density.new_ones(density.shape[0])
+    n = density.shape[0]
+    ones = density.new_ones(density.shape[0])
     if len(transition) < n and transition.shape[1] > 1:  # their gradients would take N x T x K x K
         # Neither a score nor a sweep with tangents notices a fall that is too deep. This does.
         (smoothed,) = run("smooth", *(tensor.detach() for tensor in three))
@@ -133,7 +134,8 @@ def push_forward(
     run: Run, kind: str, inputs: Tensors, outputs: Tensors, tangents: Tensors
 ) -> Derivatives:
     """The outputs' tangents. A path has None."""
-    three, density = inputs[:3], inputs[2]
+    three = inputs[:3]
+    density = inputs[2]
     if kind == "value":
         return [_slopes(run, three, outputs[0], tangents)]
     if kind == "gradient":

@@ -43,7 +43,9 @@ class TorchCommunicator(Communicator):
     def __init__(self, group: dist.ProcessGroup | None) -> None:
         if not dist.is_initialized():
             raise RuntimeError("there is no process group; call init_process_group first")
-        self._group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
+        self._group = group
+        self.rank = dist.get_rank(group)
+        self.size = dist.get_world_size(group)
         if self.rank < 0:
             raise ValueError("this process is not in group; make this call on its members only")
         self._device = "cpu" if "cpu:" in dist.get_backend_config(group) else "cuda"
@@ -68,7 +70,8 @@ class TorchCommunicator(Communicator):
         return total.cpu().numpy()
 
     def all_reduce_results(self, work: Callable[[], Array], size: int) -> Array:
-        own, failure = np.zeros(1 + size), None
+        own = np.zeros(1 + size)
+        failure = None
         try:
             own[1:] = work()
         except Exception as error:
@@ -130,7 +133,8 @@ class TorchCommunicator(Communicator):
 
     @contextmanager
     def leading(self, size: int) -> Iterator[None]:
-        self._led_size, failure = size, None
+        self._led_size = size
+        failure = None
         try:
             yield
         except Exception as error:
@@ -183,7 +187,8 @@ def fit(
     with communicator.together():
         multistart = task.multistart(method)
     communicator.require_equal({"method": str(method)})
-    problem, size = task.problem, task.space.size
+    problem = task.problem
+    size = task.space.size
     if communicator.rank > 0:
         communicator.follow(size, problem.evaluate, problem.refuse, task.data_summary.count_windows)
         return Fit(**communicator.from_leader(), _problem=problem)

@@ -35,7 +35,8 @@ def _find_zeros(zeros: Zeros, model: HMM) -> dict[str, Array]:
 
 def _adopt(net: "HMRNN", model: HMM, zeros: Zeros, frozen: Frozen, dtype: torch.dtype) -> None:
     """Give `net` the sizes, alphabet and probabilities of `model`."""
-    net.n_states, net.n_symbols = model.n_states, model.n_symbols
+    net.n_states = model.n_states
+    net.n_symbols = model.n_symbols
     net.alphabet = model.alphabet
     fixed = read_parts(frozen, "frozen")
     for part, zero in _find_zeros(zeros, model).items():
@@ -139,7 +140,8 @@ class HMRNN(nn.Module):
             super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def _normalised(self, part: str, supplied: Tensor | None = None) -> Tensor:
-        name, zeros = f"{part}_logits", getattr(self, f"{part}_zeros")
+        name = f"{part}_logits"
+        zeros = getattr(self, f"{part}_zeros")
         if supplied is None:
             return (getattr(self, name) + zeros).log_softmax(-1)
         zeros, supplied = check_alike(**{"the network": zeros, name: supplied})

@@ -29,7 +29,8 @@ def _(kind: str, _: Tensor | None, inputs: list[Tensor]) -> list[Tensor]:
 def _save(
     ctx: Any, kind: str, lengths: Tensor | None, inputs: Tensors, outputs: Tensors
 ) -> tuple[Tensor | None, ...]:
-    ctx.kind, ctx.n_inputs = kind, len(inputs)
+    ctx.kind = kind
+    ctx.n_inputs = len(inputs)
     saved = lengths, *inputs, *(outputs if kind in evaluation.PLAIN else ())
     ctx.save_for_backward(*saved)
     return saved
@@ -87,7 +88,8 @@ class Sweep(torch.autograd.Function):
         size = info.batch_size
         stacks = [with_batch_axis(*pair, size) for pair in zip(inputs, axes[2:], strict=True)]
         counts = None if lengths is None else with_batch_axis(lengths, axes[0], size)
-        n, transition = stacks[2].shape[1], stacks[1]
+        n = stacks[2].shape[1]
+        transition = stacks[1]
         if transition.shape[1] < n and transition.shape[2] > 1:  # joining would take N x T x K x K
             each = [
                 Sweep.apply(

@@ -82,8 +82,10 @@ class Comparison:
 
 
 def _time(task: Task, method: str, starts: Array) -> Row:
-    multistart, trace = task.multistart(method), []
-    multistart.first_round, multistart.drops = 1, False
+    multistart = task.multistart(method)
+    trace = []
+    multistart.first_round = 1
+    multistart.drops = False
     n_runs, n_vectors = task.room(method, len(starts))
     task.warm_up(method, starts[:n_runs], n_vectors)
 
@@ -93,7 +95,8 @@ def _time(task: Task, method: str, starts: Array) -> Row:
     began = time.perf_counter()
     for first in range(0, len(starts), n_runs):
         multistart.run(starts[first : first + n_runs], n_vectors, watch)
-    seconds, found = time.perf_counter() - began, conclude(task, multistart)
+    seconds = time.perf_counter() - began
+    found = conclude(task, multistart)
     assert found is not None
     return Row(method, found.log_likelihood, found.n_passes, seconds, found, *np.array(trace).T)
 
@@ -108,10 +111,8 @@ def compare(
     """
     if "method" in options or "progress" in options:
         raise TypeError("compare takes neither method nor progress; name the methods in methods")
-    task, names = (
-        Task(data, SINGLE_PROCESS, with_defaults(options)),
-        [methods] if isinstance(methods, str) else methods,
-    )
+    task = Task(data, SINGLE_PROCESS, with_defaults(options))
+    names = [methods] if isinstance(methods, str) else methods
     if not names:
         raise ValueError("methods is empty; name at least one")
     for method in names:

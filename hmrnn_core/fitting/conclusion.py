@@ -22,7 +22,9 @@ def conclude(task: Task, multistart: MultiStart) -> Fit | None:
     """The best fit that the runs have found so far."""
     if (best := multistart.best()) is None:
         return None
-    space, found, dtype = task.space, best.model, task.start.dtype if task.start else np.float64
+    space = task.space
+    found = best.model
+    dtype = task.start.dtype if task.start else np.float64
     if not task.knows_states and space.is_symmetric():
         found = _in_order(space, found, task.symbols)
     if space.start is not None:  # a row that never changed is not even normalised

@@ -76,7 +76,8 @@ def read_zeros(zeros: Zeros, found: dict[str, Array]) -> dict[str, Array]:
     if not isinstance(zeros, Mapping):
         raise TypeError(f"zeros is a {type(zeros).__name__}; give a dict: {{'transition': mask}}")
     for part in read_parts(zeros, "zeros"):
-        name, mask = f"zeros[{part!r}]", np.asarray(zeros[part])
+        name = f"zeros[{part!r}]"
+        mask = np.asarray(zeros[part])
         if mask.dtype != bool:
             raise TypeError(f"{name} has dtype {mask.dtype}; give booleans, True at each zero")
         if mask.shape != found[part].shape:
@@ -96,7 +97,8 @@ def read_pseudocounts(given: float | Mapping[str, ArrayLike], prior: dict[str, A
             raise TypeError("pseudocounts is an array; give a dict: {'transition': counts}")
         given = dict.fromkeys(PARTS, given)
     for part in read_parts(given, "pseudocounts"):
-        name, shape = f"pseudocounts[{part!r}]", prior[part].shape
+        name = f"pseudocounts[{part!r}]"
+        shape = prior[part].shape
         counts = as_numbers(given[part], name)
         if counts.shape not in ((), shape[-1:], shape):
             raise ValueError(f"{name} has shape {counts.shape}; give a number, a row or {shape}")
@@ -163,7 +165,8 @@ def unite_labels(
                 f"the data has labels on rank {shares.index(named[0])}, but plain numbers on rank "
                 f"{rank}; give the values one type on all ranks"
             )
-    united, everything = max(named, key=len), set().union(*named)
+    united = max(named, key=len)
+    everything = set().union(*named)
     if len(everything) > len(united):
         united = tuple(in_order(everything))
     if n_symbols not in (None, len(united)):

@@ -155,7 +155,8 @@ class HMM:
         self, data: Data, n_steps: int = 1, *, lengths: Lengths = None, after: streams.After = None
     ) -> Forecast:
         """The states and symbols of the `n_steps` after each sequence. See `filter` for `after`."""
-        data, n_steps = self.alphabet.read(data, lengths), check_count(n_steps, "n_steps", 0)
+        data = self.alphabet.read(data, lengths)
+        n_steps = check_count(n_steps, "n_steps", 0)
         start = streams.resume(self.prepared, data, after, self.step).start
         return filtering.forecast(self.prepared, data, start, n_steps)
 
@@ -176,7 +177,8 @@ class HMM:
         self, data: Data, n_paths: int = 1, *, seed: Seed = None, lengths: Lengths = None
     ) -> PerStep:
         """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
-        data, n_paths = self.alphabet.read(data, lengths), check_count(n_paths, "n_paths", 0)
+        data = self.alphabet.read(data, lengths)
+        n_paths = check_count(n_paths, "n_paths", 0)
         return filtering.sample_paths(self.prepared, data, n_paths, np.random.default_rng(seed))
 
     def sample(self, n_steps: ArrayLike, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
@@ -193,7 +195,8 @@ class HMM:
             n_steps = np.full(n_sequences, width)
         elif n_sequences != 1:
             raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
-        lengths, given = read_lengths(n_steps, "n_steps"), self.prepared
+        lengths = read_lengths(n_steps, "n_steps")
+        given = self.prepared
         check_fits(32 * int(lengths.sum()), "a sample of these n_steps", "ask for less at a time")
         uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
         drawn = sampling.sample(*given.running_totals, lengths, uniforms)

@@ -160,11 +160,15 @@ def test_column_is_ambiguous_without_lengths():
 
 @pytest.mark.parametrize("code", ["i1", "u1", "i4", "i8", "f8"])
 def test_packing_neither_changes_nor_follows_its_input(code):
-    observations, lengths, weights = ROWS.astype(code), np.array([3, 3]), np.array([1.0, 2.0])
+    observations = ROWS.astype(code)
+    lengths = np.array([3, 3])
+    weights = np.array([1.0, 2.0])
     data = hmrnn.Sequences(observations, lengths=lengths, weights=weights)
     before = agreement.parameters_of(MODEL.expected_counts(data))
     np.testing.assert_equal([observations, lengths, weights], [ROWS, [3, 3], [1, 2]])
-    observations[:], lengths[:], weights[:] = 1, 2, 5
+    observations[:] = 1
+    lengths[:] = 2
+    weights[:] = 5
     np.testing.assert_equal(agreement.parameters_of(MODEL.expected_counts(data)), before)
 
 
@@ -184,7 +188,8 @@ def test_one_packing_serves_models_with_different_alphabets():
 
 
 def test_weights_are_frequencies():
-    rows, weights = [[0, 1, 1], [1], [1, 0]], [2, 0, 3]
+    rows = [[0, 1, 1], [1], [1, 0]]
+    weights = [2, 0, 3]
     data = hmrnn.Sequences(rows, weights=weights)
     np.testing.assert_array_equal(data.weights, weights)
     weighted = agreement.parameters_of(MODEL.expected_counts(data))

@@ -85,7 +85,8 @@ def test_float32_where_many_small_terms_are_rounded_away(n_steps, leak, known_at
     k = 37
     transition = np.where(np.eye(k), 1 - (k - 1) * leak, leak)
     emission = np.where(np.arange(k)[:, None] == 0, (0.5, 0.5), (1, 0))
-    symbols, step = np.full(n_steps, -1), int(known_at * n_steps)
+    symbols = np.full(n_steps, -1)
+    step = int(known_at * n_steps)
     symbols[step] = 1
     model = hmrnn.HMM(np.full(k, 1 / k), transition, emission, dtype=np.float32)
     (smoothed,) = model.smooth([symbols])

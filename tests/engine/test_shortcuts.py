@@ -17,7 +17,8 @@ def draw(n_states, n_symbols, seed=0):
 
 
 def test_a_large_alphabet_of_which_little_is_seen():
-    parameters, rng = draw(3, 5000), np.random.default_rng(1)
+    parameters = draw(3, 5000)
+    rng = np.random.default_rng(1)
     model = hmrnn.HMM(*parameters)
     for lengths in ([40, 0, 7], [90, 3, 3]):
         rows = [np.where(rng.random(n) < 0.2, -1, rng.integers(5000, size=n)) for n in lengths]
@@ -32,7 +33,8 @@ def test_a_large_alphabet_of_which_little_is_seen():
 def test_gradients_have_the_same_bits_whatever_weights_came_before():
     logs = [torch.tensor(each).log().requires_grad_() for each in draw(3, 4)]
     data = hmrnn.Sequences(np.random.default_rng(1).integers(4, size=(20, 9)))
-    even, uneven = torch.full((20,), 0.3).double(), torch.linspace(-1, 2, 20).double()
+    even = torch.full((20,), 0.3).double()
+    uneven = torch.linspace(-1, 2, 20).double()
     found = {}
     for weights in (even, even, uneven, uneven, even, even):
         scores = hmm.log_likelihood(*logs, data)
@@ -43,7 +45,8 @@ def test_gradients_have_the_same_bits_whatever_weights_came_before():
 @pytest.mark.parametrize("fall", [1e16, 1e30])
 def test_a_very_unlikely_step_leaves_the_rest_of_the_best_path_alone(fall):
     moves = torch.tensor([[0.1, 0.2, 0.7], [0.1, 0.1, 0.8], [0.3, 0.6, 0.1]]).double().log()
-    initial, density = torch.tensor([1.0, 0, 0]).double().log(), torch.zeros(1, 4, 3).double()
+    initial = torch.tensor([1.0, 0, 0]).double().log()
+    density = torch.zeros(1, 4, 3).double()
     density[0, 0, 0] = -fall
     assert hmm.viterbi(initial, moves, log_density=density).path.tolist() == [[0, 2, 1, 2]]
 
@@ -63,7 +66,8 @@ def test_data_keeps_few_copies_however_its_models_forget():
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
 def test_a_large_alphabet_through_torch(dtype):
-    parameters, rows = draw(3, 5000), np.random.default_rng(1).integers(5000, size=(4, 30))
+    parameters = draw(3, 5000)
+    rows = np.random.default_rng(1).integers(5000, size=(4, 30))
     logs = [torch.tensor(each, dtype=dtype).log().requires_grad_() for each in parameters]
     found = torch.autograd.grad(hmm.log_likelihood(*logs, torch.tensor(rows)).sum(), logs)
     for counts, wanted in zip(found, oracles.baum_welch_update(parameters, rows), strict=True):
@@ -83,7 +87,8 @@ def test_a_dense_chain_in_float32_takes_one_forward_sweep(call, stay):
     rows = hmrnn.HMM(*parameters).sample([90, 0, 1, 300, 2, 170], seed=0).observations
     case = cases.Case(*parameters, rows)
     agreement.CHECKS[call](case, np.float32)
-    model, data = agreement.model_of(case, np.float32), hmrnn.Sequences(rows)
+    model = agreement.model_of(case, np.float32)
+    data = hmrnn.Sequences(rows)
     getattr(model, call)(data)
     planned = {key[1][0] for key in data.batch.cache if isinstance(key[0], type)}
     assert planned.isdisjoint({"certify", "track"})

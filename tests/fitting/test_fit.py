@@ -25,11 +25,13 @@ def test_iterates_and_history_are_the_textbook_ones(kind, masked):
     case = cases.random_case(kind, lengths=[12, 0, 1, 30, 7])
     case = cases.with_masks(case) if masked else case
     weights = np.array([2, 1, 0.5, 1, 0])
-    iterates, oracle = [case.parameters], Oracle(case.sequences, weights)
+    iterates = [case.parameters]
+    oracle = Oracle(case.sequences, weights)
     for _ in range(3):
         iterates.append(oracles.baum_welch_update(iterates[-1], case.sequences, weights))
 
-    data, start = agreement.data_of(case, weights), agreement.model_of(case)
+    data = agreement.data_of(case, weights)
+    start = agreement.model_of(case)
     fit = hmrnn.fit(data, start=start, method="baum-welch", max_iter=3, tol=0)
     assert fit.n_iter == 3
     assert_parameters(fit.model, iterates[-1])

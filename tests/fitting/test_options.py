@@ -48,7 +48,8 @@ def test_frozen_parts_keep_their_bits_and_the_rest_is_fitted(frozen, restarts, m
     ],
 )
 def test_pseudocounts_are_added_to_the_counts_but_fill_no_zero(pseudocounts, prior):
-    start, oracle = hmrnn.HMM(*cases.PROGRESSIVE), Oracle(ROWS, prior=prior)
+    start = hmrnn.HMM(*cases.PROGRESSIVE)
+    oracle = Oracle(ROWS, prior=prior)
     fit = hmrnn.fit(ROWS, start=start, pseudocounts=pseudocounts, method="baum-welch", max_iter=1)
     fits.assert_parameters(fit.model, oracle.update(agreement.parameters_of(start)))
     oracle.assert_scores(fit)

@@ -70,7 +70,8 @@ def test_a_log_gets_a_bar_only_if_asked(wanted, monkeypatch):
 def interrupt_endless_fits():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for *shape, restarts in SHAPES:
-        data, under_way = noise(*shape), threading.Event()
+        data = noise(*shape)
+        under_way = threading.Event()
         progress.Progress.__call__ = lambda _, race, event=under_way: (
             race.runs["updates"].max() > 2 and event.set()
         )

@@ -35,7 +35,9 @@ def test_a_set_of_symbols_is_an_observation_and_a_known_state_is_not():
 def test_summary_has_the_facts_and_each_estimate_in_its_place():
     data = hmrnn.Sequences(fits.sample()[0], labels=["{low}", "two\nlines", 3])
     fit = hmrnn.fit(data, n_states=2, restarts=4, seed=0)
-    text, model, errors = fit.summary(), fit.model, fit.standard_errors()
+    text = fit.summary()
+    model = fit.model
+    errors = fit.standard_errors()
     lines = [" ".join(line.split()) for line in text.splitlines()]
 
     def cells(values, sizes):

@@ -23,7 +23,8 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
 
     settings = list(itertools.product(options.layouts, options.dtypes))
-    taken, n_failed = Counter(), 0
+    taken = Counter()
+    n_failed = 0
     for number in trange(options.first, options.first + options.cases, disable=None):
         layout, dtype = settings[number % len(settings)]
         try:

@@ -28,7 +28,8 @@ def pick(rng, options):
 
 
 def _allowed_moves(rng, k):
-    structure, (i, j) = pick(rng, STRUCTURES), np.indices((k, k))
+    structure = pick(rng, STRUCTURES)
+    i, j = np.indices((k, k))
     groups = np.sort(rng.integers(rng.integers(2, 4), size=k))
     groups = np.unique(groups, return_inverse=True)[1]
     if structure == "identity":
@@ -162,7 +163,8 @@ class Logs(NamedTuple):
     def of_sequence(self, n, arrays):
         """Sequence n's part of three `arrays` in the shapes of the potentials."""
         start, moves, density = (array[n % len(array)] for array in arrays)
-        n_steps, k = self.lengths[n], len(start)
+        n_steps = self.lengths[n]
+        k = len(start)
         n_moves = max(n_steps - 1, 0)
         moves = np.broadcast_to(moves[:n_moves], (n_moves, k, k))
         return Potentials(*(np.array(x, np.float64) for x in (start, moves, density[:n_steps])))
@@ -185,7 +187,8 @@ class Logs(NamedTuple):
 
 def roughen(rng, logs, shared_axes):
     """`logs` with finite masks for zeros, more masks, and shifts common to the `shared_axes`."""
-    logs, mask = logs.copy(), pick(rng, MASKS)
+    logs = logs.copy()
+    mask = pick(rng, MASKS)
     if rng.random() < 0.3:
         logs[logs == -np.inf] = mask
     if rng.random() < 0.25:
@@ -199,10 +202,13 @@ def roughen(rng, logs, shared_axes):
 def logs(rng, k, longest, dtype, shared):
     """Unless the chain is `shared`, it may vary by sequence and by step."""
     steps = lengths(rng, longest)
-    n, width = len(steps), max(steps.max(), 3)
-    starts, matrices = 1, (1, 1)
+    n = len(steps)
+    width = max(steps.max(), 3)
+    starts = 1
+    matrices = (1, 1)
     if not shared:
-        starts, matrices = pick(rng, (1, n)), (pick(rng, (1, n)), pick(rng, (1, width - 1)))
+        starts = pick(rng, (1, n))
+        matrices = (pick(rng, (1, n)), pick(rng, (1, width - 1)))
     columns = log(emission(rng, k, 4, dtype)) * pick(rng, (1, 1, 1, 30))
     density = np.array([look_up(columns, symbols(rng, width, 4)) for _ in steps])
     density += pick(rng, (0, 0.1, 3)) * rng.normal(size=density.shape)

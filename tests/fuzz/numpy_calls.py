@@ -17,7 +17,8 @@ class Subject:
     """A case's model, and those of its sequences that have a posterior and a step."""
 
     def __init__(self, case):
-        self.case, self.dtype = case, case.initial.dtype
+        self.case = case
+        self.dtype = case.initial.dtype
         self.model = hmrnn.HMM(*case[:3], dtype=self.dtype)
         self.all_answers = case.answers()
         kept = [n for n, each in enumerate(self.all_answers) if each and each.possible]
@@ -35,7 +36,9 @@ class Subject:
 
     def counts(self):
         k, n_symbols = self.case.emission.shape
-        initial, transition, emission = np.zeros(k), np.zeros((k, k)), np.zeros((n_symbols + 1, k))
+        initial = np.zeros(k)
+        transition = np.zeros((k, k))
+        emission = np.zeros((n_symbols + 1, k))
         for each, symbols, weight in zip(
             self.answers, self.sequences, self.data.weights, strict=True
         ):
@@ -128,7 +131,8 @@ def check_stream(subject, rng):
 
 def check_renumbering(subject, rng):
     """The order of the states makes no difference."""
-    case, order = subject.case, rng.permutation(subject.model.n_states)
+    case = subject.case
+    order = rng.permutation(subject.model.n_states)
     renumbered = case.initial[order], case.transition[np.ix_(order, order)], case.emission[order]
     model = hmrnn.HMM(*renumbered, dtype=subject.dtype)
     subject.assert_scores(model.log_likelihood(subject.data))

@@ -66,7 +66,9 @@ def _log_sum(logs, shares):
 def _filter(initial, transition, density, predicted, filtered, previous, terms):
     """Fill the last four. The score is the sum of `terms`: two shifts and a long log a step."""
     k = len(initial)
-    before, after, paths = np.zeros((k, 2)), np.zeros((k, 2)), np.zeros((k, 2))
+    before = np.zeros((k, 2))
+    after = np.zeros((k, 2))
+    paths = np.zeros((k, 2))
     for t in range(len(density)):
         terms[t, 0] = _peak(transition[t - 1]) if t else _peak(initial)
         terms[t, 1] = _peak(density[t])
@@ -83,7 +85,8 @@ def _filter(initial, transition, density, predicted, filtered, previous, terms):
             emitted = _two_sum(density[t, j], -terms[t, 1])
             after[j, 0], after[j, 1] = _add((before[j, 0], before[j, 1]), emitted)
         high, low = _log_sum(after, filtered[t])
-        terms[t, 2], terms[t, 3] = high, low
+        terms[t, 2] = high
+        terms[t, 3] = low
         if high == -np.inf:
             return
         for j in range(k):
@@ -97,7 +100,8 @@ def _flow_back(previous, into_states, into_predicted):
     Returns the weight of each step's states, and of the moves into the next step.
     """
     n_steps, k = into_states.shape
-    states, moves = into_states.copy(), np.zeros(previous.shape)
+    states = into_states.copy()
+    moves = np.zeros(previous.shape)
     for t in range(n_steps - 2, -1, -1):
         for i in range(k):
             for j in range(k):
@@ -124,7 +128,8 @@ def _slopes(previous, initial, transition, density):
 @compiled
 def _best(initial, transition, density):
     k = len(initial)
-    best, following = initial + density[0], np.empty(k)
+    best = initial + density[0]
+    following = np.empty(k)
     for t in range(1, len(density)):
         for j in range(k):
             following[j] = -np.inf

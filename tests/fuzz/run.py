@@ -15,9 +15,12 @@ DTYPES = ("float64", "float32")
 
 def run_case(seed, number, layout, dtype, checks=CHECKS):
     """Raise if one of the `checks` that the case draws fails. Returns the paths that it took."""
-    rng, taken = np.random.default_rng([seed, number]), set()
-    sizes, interface = forcing.LAYOUTS[layout], pick(rng, INTERFACES)
-    k, n_symbols = pick(rng, sizes.states), pick(rng, sizes.symbols)
+    rng = np.random.default_rng([seed, number])
+    taken = set()
+    sizes = forcing.LAYOUTS[layout]
+    interface = pick(rng, INTERFACES)
+    k = pick(rng, sizes.states)
+    n_symbols = pick(rng, sizes.symbols)
     longest = pick(rng, (4, 20, 60, 60, 150) if k < 10 else (4, 30))
     drawn = rng.permutation(list(interface.CHECKS))[:CHECKS_PER_CASE].tolist()
     subject = interface.prepare(rng, k, n_symbols, longest, np.dtype(dtype))

@@ -83,7 +83,8 @@ def plain_filter(initial, transition, density):
 
 def test_oracle_has_the_derivatives_of_autograd():
     rng = np.random.default_rng(1)
-    given, direction = draw(rng), draw(rng)
+    given = draw(rng)
+    direction = draw(rng)
     upstream = np.array(0.7), *rng.normal(size=(2, 5, 3))
     answers = oracle.Answers(given)
     at, along, back = (tuple(map(torch.tensor, each)) for each in (given, direction, upstream))

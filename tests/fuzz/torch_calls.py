@@ -151,7 +151,8 @@ def check_shifting(subject, rng):
 @or_refuses
 def check_curvature(subject, rng):
     """A Hessian-vector product, by going back through the gradient."""
-    case, inputs = subject.case, subject.leaves()
+    case = subject.case
+    inputs = subject.leaves()
     direction = subject.noise(rng, *case[:3])
     scores = subject.call(hmm.log_likelihood, inputs)
     gradient = torch.autograd.grad(scores, inputs, torch.ones_like(scores), create_graph=True)
@@ -176,7 +177,8 @@ def check_filter_tangents(subject, rng):
 
 @or_refuses
 def check_filter_gradient(subject, rng):
-    case, inputs = subject.case, subject.leaves()
+    case = subject.case
+    inputs = subject.leaves()
     results = subject.call(hmm.filter, inputs)
     by_score, *by_states = upstream = subject.noise(rng, *results)
     found = torch.autograd.grad(results, inputs, list(map(subject.tensor, upstream)))
@@ -190,7 +192,8 @@ def check_filter_gradient(subject, rng):
 @or_refuses
 def check_symbols(subject, rng):
     """The shared chain's gradient on symbols, which are looked up in tables of logs."""
-    case, k = subject.case, subject.case.initial.shape[1]
+    case = subject.case
+    k = subject.case.initial.shape[1]
     log_emission = draw.log(draw.emission(rng, k, subject.n_symbols, subject.dtype))
     log_emission = draw.roughen(rng, log_emission, 0).astype(subject.dtype)
     symbols = np.array(

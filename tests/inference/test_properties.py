@@ -11,7 +11,8 @@ import hmrnn_core as hmrnn
 from tests.support import agreement, cases, contract
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
-N_STATES, N_SYMBOLS = 2, 3
+N_STATES = 2
+N_SYMBOLS = 3
 
 entries = st.sampled_from([0, 1e-300, 1e-200, 1e-100, 1e-30, 1e-8]) | st.floats(0.01, 1)
 
@@ -38,7 +39,8 @@ precisions = st.sampled_from([np.float64, np.float32])
 
 @st.composite
 def possible_cases(draw):
-    model, rng = draw(models), np.random.default_rng(draw(st.integers(0, 2**32)))
+    model = draw(models)
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     lengths = draw(st.lists(st.integers(0, 40), min_size=1, max_size=10))
     return cases.case(model, *(cases.possible_sequence(model, n, rng, 0.1) for n in lengths))
 
@@ -84,7 +86,8 @@ def test_missed_visits_at_the_end_change_no_score(case, n_missed):
 @given(possible_cases())
 def test_counts_add_up_to_the_size_of_the_data(case):
     counts = agreement.model_of(case).expected_counts(case.sequences)
-    observed, n_started = np.concatenate(case.sequences), np.count_nonzero(case.lengths)
+    observed = np.concatenate(case.sequences)
+    n_started = np.count_nonzero(case.lengths)
     contract.assert_counts(counts.initial.sum(), n_started)
     contract.assert_counts(counts.transition.sum(), len(observed) - n_started)
     by_symbol = np.bincount(observed[observed >= 0], minlength=N_SYMBOLS)

@@ -24,7 +24,8 @@ def assert_binomial(counts, n, probabilities):
 
 @pytest.mark.parametrize("name", CASES)
 def test_states_and_pairs_are_as_frequent_as_the_oracle_says(name):
-    case, n_paths = CASES[name], 1000
+    case = CASES[name]
+    n_paths = 1000
     drawn = agreement.model_of(case).sample_paths(agreement.data_of(case), n_paths, seed=0)
     for paths, exact in zip(drawn, agreement.exact(case).inferences, strict=True):
         visits = np.eye(2)[paths[: len(exact.smoothed)]]
@@ -33,7 +34,8 @@ def test_states_and_pairs_are_as_frequent_as_the_oracle_says(name):
 
 
 def test_whole_paths_are_as_frequent_as_enumeration_says():
-    sequence, n_paths = np.array([0, 1, -1, 1, 0]), 100_000
+    sequence = np.array([0, 1, -1, 1, 0])
+    n_paths = 100_000
     initial, transition, emission = map(oracles.log, cases.SMALL)
     every = np.array(list(itertools.product((0, 1), repeat=5)))
     density = oracles.symbol_log_density(emission, sequence)
@@ -52,7 +54,8 @@ def test_redoing_a_sequence_does_not_bias_it():
 
 
 def test_shapes_padding_and_seeds():
-    model, padded = hmrnn.HMM(*cases.SMALL), np.array([[0, 1, 1], [1, 9, 9]])
+    model = hmrnn.HMM(*cases.SMALL)
+    padded = np.array([[0, 1, 1], [1, 9, 9]])
     first, again, other = (
         model.sample_paths(padded, 50, lengths=[3, 1], seed=s) for s in (1, 1, 2)
     )

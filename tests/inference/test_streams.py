@@ -15,8 +15,10 @@ CASES = cases.HARD | {kind: cases.random_case(kind) for kind in cases.KINDS}
 
 def check_in_pieces(case, cuts):
     """`cuts` holds, for each cut, where it falls in each sequence."""
-    model, expected = agreement.model_of(case), agreement.exact(case)
-    bounds, results = [[0] * len(case.lengths), *cuts, case.lengths], [None]
+    model = agreement.model_of(case)
+    expected = agreement.exact(case)
+    bounds = [[0] * len(case.lengths), *cuts, case.lengths]
+    results = [None]
     for firsts, stops in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
         pieces = [each[a:b] for each, a, b in zip(case.sequences, firsts, stops, strict=True)]
         results.append(model.filter(pieces, after=results[-1]))
@@ -31,7 +33,8 @@ def check_in_pieces(case, cuts):
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("n_cuts", [1, 2, 9])
 def test_pieces_agree_with_the_whole(name, n_cuts):
-    case, rng = CASES[name], np.random.default_rng(n_cuts)
+    case = CASES[name]
+    rng = np.random.default_rng(n_cuts)
     for _ in range(4):
         cuts = rng.integers(0, np.add(case.lengths, 1), (n_cuts, len(case.lengths)))
         check_in_pieces(case, np.sort(cuts, axis=0))
@@ -41,7 +44,8 @@ def test_a_lost_state_revives_across_any_cut():
     source = cases.HARD["only_filtering_at_risk"]
     for case in (source, cases.case(cases.FROZEN, "0x400 1x500")):
         n = case.lengths[0]
-        model, exact = agreement.model_of(case), agreement.exact(case).inferences[0]
+        model = agreement.model_of(case)
+        exact = agreement.exact(case).inferences[0]
         (whole,) = case.sequences
         first = model.filter([whole[:cut] for cut in range(n)])
         second = model.filter([whole[cut:] for cut in range(n)], after=first)
@@ -57,7 +61,8 @@ def test_one_step_at_a_time():
 
 def test_padded_arrays_and_masks():
     case = cases.with_masks(cases.random_case(lengths=[9, 5, 4]))
-    model, masks = agreement.model_of(case), cases.pad(case.sequences, True)
+    model = agreement.model_of(case)
+    masks = cases.pad(case.sequences, True)
     first = model.filter(hmrnn.Sequences.from_masks(masks[:, :4]))
     rest = hmrnn.Sequences.from_masks(masks[:, 4:], lengths=[5, 1, 0])
     expected = cases.pad(agreement.exact(case).each("filtered"), 0)[:, 4:]
@@ -66,7 +71,8 @@ def test_padded_arrays_and_masks():
 
 def test_a_float32_model_carries_float64_logs():
     case = cases.HARD["lost_state_revives"]
-    model, (whole,) = agreement.model_of(case, np.float32), case.sequences
+    model = agreement.model_of(case, np.float32)
+    (whole,) = case.sequences
     start = oracles.log(model.initial[None])
     result = model.filter(whole[300:], after=model.filter(whole[:300], after=start))
     assert (result.filtered.dtype, result.log_next.dtype) == (np.float32, np.float64)
@@ -106,11 +112,13 @@ def tabled(frame, step=1):
 
 
 def test_tables_continue_by_id_over_gaps_and_absences():
-    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
+    pd = pytest.importorskip("pandas")
+    rng = np.random.default_rng(0)
     frame = pd.DataFrame({"i": np.repeat(list("abcdef"), 20), "t": np.tile(range(20), 6)})
     frame = frame.assign(v=rng.integers(0, 2, 120)).sample(40, random_state=0)
     whole = tabled(frame)
-    expected, result = whole.to_rows(SMALL.filter(whole).filtered), None
+    expected = whole.to_rows(SMALL.filter(whole).filtered)
+    result = None
     for first, last in [(0, 1), (2, 2), (3, 2), (3, 9), (10, 10), (11, 12), (13, 19)]:
         inside = frame.t.between(first, last).to_numpy()
         data = tabled(frame[inside])
@@ -146,7 +154,8 @@ def test_a_forecast_is_the_filter_over_missed_visits(name):
 
 
 def test_a_forecast_continues_a_stream():
-    expected, first = SMALL.forecast([0, 1, 1], 2), SMALL.filter([0, 1])
+    expected = SMALL.forecast([0, 1, 1], 2)
+    first = SMALL.filter([0, 1])
     for data, after in (([1], first), ([[]], SMALL.filter([1], after=first))):
         contract.assert_posterior(SMALL.forecast(data, 2, after=after).states, expected.states)
 

@@ -17,7 +17,8 @@ def sticky_chain(dtype):
 
 def check_low_step(calls, level, dtype, n_steps):
     """`calls` are the torch functions, on any device."""
-    chain, step = sticky_chain(dtype), n_steps // 5
+    chain = sticky_chain(dtype)
+    step = n_steps // 5
     density = torch.tensor(
         0.1 * np.random.default_rng(0).normal(size=(1, n_steps, 3)).astype(dtype)
     )

@@ -38,7 +38,8 @@ class TestEveryPath:
     @pytest.mark.parametrize("kind", cases.KINDS)
     def test_against_path_enumeration(self, kind, dtype):
         case = random_case(kind, lengths=(7, 1, 4, 2))
-        model, exact = agreement.model_of(case, dtype), agreement.exact(case, dtype)
+        model = agreement.model_of(case, dtype)
+        exact = agreement.exact(case, dtype)
         expected = [oracles.enumerate_paths(*exact.chain, each) for each in exact.log_densities]
         scores = [each.log_likelihood for each in expected]
         actual = model.log_likelihood(case.sequences)

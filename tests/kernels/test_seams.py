@@ -54,7 +54,8 @@ def test_a_guess_that_falls_short_in_a_faint_state_fails(both_ways):
 
 
 def test_many_seams_share_one_allowance(monkeypatch):
-    tolerances, verify = [], seams.verify
+    tolerances = []
+    verify = seams.verify
 
     def watch(links, opens, both_ways, tolerance):
         tolerances.append((~opens).sum() * tolerance)

@@ -104,7 +104,8 @@ def test_an_interrupted_save_leaves_the_old_file(file, monkeypatch, module, name
 
 
 def test_permissions_and_links(file):
-    ordinary, link = file.with_name("ordinary"), file.with_name("link")
+    ordinary = file.with_name("ordinary")
+    link = file.with_name("link")
     ordinary.touch()
     assert file.stat().st_mode == ordinary.stat().st_mode
     link.symlink_to(file)
@@ -134,7 +135,8 @@ def test_every_truncation_is_refused(file):
 
 
 def test_no_damaged_byte_changes_the_model(file):
-    whole, refused = file.read_bytes(), []
+    whole = file.read_bytes()
+    refused = []
     for at in range(len(whole)):
         file.write_bytes(whole[:at] + bytes([whole[at] ^ 8]) + whole[at + 1 :])
         try:

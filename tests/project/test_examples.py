@@ -53,7 +53,8 @@ def printed(example, capsys):
 
 def regressions(entry):
     """LMest's layout as the example's: start in state 1, leave state 0, leave state 1."""
-    initial, moves = np.array(entry["initial_coef"]), np.array(entry["transition_coef"])
+    initial = np.array(entry["initial_coef"])
+    moves = np.array(entry["transition_coef"])
     return np.stack([initial[:, 1], moves[0, :, 1], moves[1, :, 0]])
 
 

@@ -16,7 +16,8 @@ from tests.fitting.test_real_data import FIT_TOLERANCE
 from tests.support import contract
 
 DESIGN = recovery.simulate([(0.95, 0.95, 0.95, 0.95), (0.95, 0.67, 0.95, 0.95)], n_starts=4)
-STARTS, REPEATED = DESIGN.starts[0], DESIGN.observations[[0, 0, 0, 0]]
+STARTS = DESIGN.starts[0]
+REPEATED = DESIGN.observations[[0, 0, 0, 0]]
 
 
 def test_full_design_is_the_papers():

@@ -72,7 +72,8 @@ def check_counts(case, dtype=np.float64, weights=None):
 
 
 def check_filter(case, dtype=np.float64):
-    result, expected = model_of(case, dtype).filter(data_of(case)), exact(case, dtype)
+    result = model_of(case, dtype).filter(data_of(case))
+    expected = exact(case, dtype)
     _check_scores(result.log_likelihood, expected.log_likelihood, case.lengths, dtype)
     _check_rows(result.predicted, expected.each("predicted"), dtype, "predicted")
     _check_rows(result.filtered, expected.each("filtered"), dtype, "filtered")
@@ -92,7 +93,8 @@ def check_smooth_pairs(case, dtype=np.float64):
 
 def check_viterbi(case, dtype=np.float64):
     """Paths can tie, so a path is right when it scores as well as the best."""
-    result, expected = model_of(case, dtype).viterbi(data_of(case)), exact(case, dtype)
+    result = model_of(case, dtype).viterbi(data_of(case))
+    expected = exact(case, dtype)
     best = expected.each("best_log_probability")
     _check_scores(result.log_probability, best, case.lengths, dtype)
     scores = []

@@ -12,8 +12,11 @@ def _log_sum(logs, axis):
 
 def _sequence(initial, moves, density):
     """The log-likelihood, and the predicted, filtered and smoothed states."""
-    moves, density = moves.unbind(), density.unbind()
-    predicted, filtered, score = [initial], [], 0
+    moves = moves.unbind()
+    density = density.unbind()
+    predicted = [initial]
+    filtered = []
+    score = 0
     for t, row in enumerate(density):
         if t:
             predicted.append(_log_sum(filtered[-1][:, None] + moves[t - 1], 0))
@@ -24,7 +27,8 @@ def _sequence(initial, moves, density):
     for t in range(len(density) - 1, 0, -1):
         message = _log_sum(moves[t - 1] + density[t] + later[-1], 1)
         later.append(message - message.detach().max())
-    predicted, filtered = torch.stack(predicted), torch.stack(filtered)
+    predicted = torch.stack(predicted)
+    filtered = torch.stack(filtered)
     return score, *(
         x.softmax(1) for x in (predicted, filtered, filtered + torch.stack(later[::-1]))
     )
@@ -33,7 +37,8 @@ def _sequence(initial, moves, density):
 def infer(initial, transition, density, lengths):
     """The same for a batch of possible sequences, padded with 0."""
     n, width, k = density.shape
-    initial, moves = initial.expand(n, k), transition.expand(n, width - 1, k, k)
+    initial = initial.expand(n, k)
+    moves = transition.expand(n, width - 1, k, k)
     results = []
     for i, length in enumerate(lengths):
         score, *states = density.new_zeros(()), *density.new_zeros(3, 0, k)

@@ -8,7 +8,8 @@ POSTERIOR_TOLERANCE = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 1e-3}
 
 
 def _assert_within(actual, expected, allowed, what):
-    actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
+    actual = np.asarray(actual, np.float64)
+    expected = np.asarray(expected, np.float64)
     assert actual.shape == expected.shape, f"{what}: shape {actual.shape}, not {expected.shape}"
     with np.errstate(invalid="ignore"):
         close = np.isfinite(expected) & (np.abs(actual - expected) <= allowed)

@@ -59,7 +59,9 @@ def _draw(rng, shape, zeros):
 
 
 def problem(shape, emissions="density", *, k=2, lengths=LENGTHS, zeros=0.25, seed=0):
-    rng, n, width = np.random.default_rng(seed), len(lengths), max(lengths)
+    rng = np.random.default_rng(seed)
+    n = len(lengths)
+    width = max(lengths)
     own_initial, by_sequence, by_step = SHAPES[shape]
     axes = () if by_step is None else (n if by_sequence else 1, width - 1 if by_step else 1)
     chain = _draw(rng, (n, k) if own_initial else (k,), zeros), _draw(rng, (*axes, k, k), zeros)
@@ -111,7 +113,8 @@ def check(given, name, dtype=np.float64, *, second=False):
     """Values, then gradients under random cotangents, and if `second` those of the gradients."""
     inputs = given.leaves(getattr(torch, np.dtype(dtype).name))
     exact = [each.detach().double().requires_grad_() for each in inputs]
-    actual, expected = given.outputs(name, *inputs), given.expected(name, *exact)
+    actual = given.outputs(name, *inputs)
+    expected = given.expected(name, *exact)
     for result, wanted in zip(actual, expected, strict=True):
         pair = result.detach().numpy(), wanted.detach().numpy()
         assert pair[0].dtype == dtype

@@ -39,7 +39,8 @@ class Oracle:
     """A fit's objective on sequences of symbols or masks. `prior` is as `pseudocounts` by part."""
 
     def __init__(self, sequences, weights=None, known=None, prior=(0, 0, 0)):
-        self.sequences, self.prior = sequences, prior
+        self.sequences = sequences
+        self.prior = prior
         self.weights = np.ones(len(sequences)) if weights is None else np.asarray(weights, float)
         self.known = known or [np.full(len(each), -1) for each in sequences]
         self.n_steps = self.weights @ [len(each) for each in sequences]
@@ -63,7 +64,8 @@ class Oracle:
 
     def counts(self, parameters):
         """With the pseudo-counts: the objective's gradient in the logs of the parameters."""
-        found, emission = self._infer(parameters), oracles.log(parameters[2])
+        found = self._infer(parameters)
+        emission = oracles.log(parameters[2])
         counts = (
             *oracles.chain_counts(found, self.weights),
             oracles.emission_counts(emission, self.sequences, found, self.weights),
@@ -94,11 +96,14 @@ class Oracle:
 
 def assert_errors(fit, oracle):
     """Against central differences of the oracle's gradient, with the other entries held."""
-    errors, parameters = fit.standard_errors(), agreement.parameters_of(fit.model)
-    p, ends = flat(parameters), np.cumsum([part.size for part in parameters])[:-1]
+    errors = fit.standard_errors()
+    parameters = agreement.parameters_of(fit.model)
+    p = flat(parameters)
+    ends = np.cumsum([part.size for part in parameters])[:-1]
     estimated = flat(errors.status.values()) == "estimated"
     k, c = fit.model.emission.shape
-    rows, moves = np.repeat(np.arange(2 * k + 1), [k] * (k + 1) + [c] * k), []
+    rows = np.repeat(np.arange(2 * k + 1), [k] * (k + 1) + [c] * k)
+    moves = []
     for row in np.unique(rows[estimated]):
         last, *others = np.flatnonzero(estimated & (rows == row))
         moves += [np.eye(p.size)[i] - np.eye(p.size)[last] for i in others]

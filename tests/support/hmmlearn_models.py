@@ -30,7 +30,8 @@ def class_of(library, kind):
 
 def build(cls, kind, seed=0, k=2, d=3, **options):
     """An instance of `cls`, or of that library's class, with drawn parameters."""
-    random, (name, _, covariance_type) = np.random.default_rng(seed), kind.partition("-")
+    random = np.random.default_rng(seed)
+    name, _, covariance_type = kind.partition("-")
     cls = cls if isinstance(cls, type) else class_of(cls, kind)
     options = {"init_params": "", "n_iter": 4, "tol": -np.inf, "random_state": 0, **options}
     if covariance_type:
@@ -67,7 +68,8 @@ def pair(kind, **options):
 
 
 def draw(kind, n=None, d=3, seed=1):
-    random, n = np.random.default_rng(seed), sum(LENGTHS) if n is None else n
+    random = np.random.default_rng(seed)
+    n = sum(LENGTHS) if n is None else n
     if kind == "CategoricalHMM":
         return random.integers(d, size=(n, 1))
     if kind == "MultinomialHMM":
@@ -81,7 +83,8 @@ def assert_same_fit(mine, expected):
     assert_allclose(mine.monitor_.history, expected.monitor_.history, rtol=1e-10)
     for name in (*PARAMETERS, "covars_"):
         if hasattr(expected, name):
-            actual, desired = getattr(mine, name), getattr(expected, name)
+            actual = getattr(mine, name)
+            desired = getattr(expected, name)
             assert_allclose(actual, desired, rtol=1e-8, atol=1e-10, err_msg=name, strict=True)
 
 

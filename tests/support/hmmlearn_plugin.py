@@ -36,7 +36,8 @@ def share_builds():
     """One shape for every number of states, and one call for scores: each other would compile."""
     choose_shape = strategy.choose_shape
     strategy.choose_shape = lambda kind, dtype, _: choose_shape(kind, dtype, 1)
-    strategy.MOST_STATES_IN_LANES, strategy.SHORTEST_CHUNKED = 0, sys.maxsize
+    strategy.MOST_STATES_IN_LANES = 0
+    strategy.SHORTEST_CHUNKED = sys.maxsize
     engine._mixes = lambda *_: False
 
 

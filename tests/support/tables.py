@@ -12,7 +12,8 @@ def read(table, time, value=None, ids=None, weight=None, **options):
         "v": [0] * len(time) if value is None else value,
     }
     if weight is not None:
-        columns["w"], options["weight"] = weight, "w"
+        columns["w"] = weight
+        options["weight"] = "w"
     return hmrnn.Sequences.from_frame(table(columns), id="i", time="t", value="v", **options)
 
 

@@ -21,7 +21,8 @@ def batch(case):
 
 
 def assert_recursion_matches_enumeration(*potentials):
-    actual, expected = oracles.log_space(*potentials), oracles.enumerate_paths(*potentials)
+    actual = oracles.log_space(*potentials)
+    expected = oracles.enumerate_paths(*potentials)
     for name in (field.name for field in fields(expected)):
         np.testing.assert_allclose(
             getattr(actual, name), getattr(expected, name), rtol=1e-14, atol=1e-14, err_msg=name

@@ -73,7 +73,8 @@ def _calendar_number(dates: Array, unit: str) -> Array:
 
 def count_steps(earlier: Times, later: Times, step: Step) -> Array:
     """The steps from each time to the later one, as floats: NaN if that is not a whole number."""
-    first, second = earlier.for_step(step), later.for_step(step)
+    first = earlier.for_step(step)
+    second = later.for_step(step)
     if isinstance(step, str):
         return (_calendar_number(second, step) - _calendar_number(first, step)).astype(np.float64)
     gaps = _elapsed(first, second)
@@ -148,7 +149,8 @@ def refuse_dates_as_digits(
     earlier: Times, later: Times, step: Step | None, describe: Describe
 ) -> None:
     """Raise if the gaps are those of numbers such as 202012 and 202101, which are not 89 apart."""
-    first, second = earlier.absolute, later.absolute
+    first = earlier.absolute
+    second = later.absolute
     if not first.size or first.dtype.kind not in "iuf" or first.min() < 19001:
         return
     for fields in DIGIT_DATES:

@@ -91,7 +91,8 @@ def by_time(subjects: Subjects, column: Column, step: Step | None) -> Visits:
     order = np.argsort(subjects.of_rows * distinct.size + ranks)
     is_first = np.diff(subjects.of_rows[order], prepend=-1) > 0
     returns = np.flatnonzero(~is_first)
-    before, after = order[returns - 1], order[returns]
+    before = order[returns - 1]
+    after = order[returns]
 
     def describe(pair: int) -> str:
         return (
@@ -100,7 +101,8 @@ def by_time(subjects: Subjects, column: Column, step: Step | None) -> Visits:
             f"{column.rows[before[pair]]}"
         )
 
-    earlier, later = times.take(before), times.take(after)
+    earlier = times.take(before)
+    later = times.take(after)
     _refuse_duplicates(earlier.absolute == later.absolute, step, describe)
     grid.refuse_dates_as_digits(earlier, later, step, describe)
     advances = np.ones(order.size, np.int64)

@@ -63,6 +63,7 @@ class DataSummary:
     def count_windows(self, centres: Array, widths: Array) -> Array:
         """The symbols' counts in the stretch around each centre."""
         self._communicator.broadcast("count_windows", centres, widths)
-        flat, offsets = self._data.codes.flat, self._data.batch.offsets
+        flat = self._data.codes.flat
+        offsets = self._data.batch.offsets
         own = count_windows(flat, offsets, centres - self._first, widths, self.symbols.size)
         return self._communicator.all_reduce(own)

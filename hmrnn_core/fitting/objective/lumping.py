@@ -18,16 +18,19 @@ class Lumping:
     def __init__(
         self, data: Sequences, few: vocabulary.Vocabulary, c: int, start: HMM | None
     ) -> None:
-        self.used, self._rest = few.used, np.ones(c)
+        self.used = few.used
+        self._rest = np.ones(c)
         self._rest[few.used] = 0
         codes = few.codes.flat[: data.batch.n_steps]
         self.data = packed(data.batch, codes, data.raw_weights, few.used.size + 1, None)
         self.start: tuple[Array, ...] | None = None
-        self._shares, self.totals = self._rest, np.array(c - few.used.size)
+        self._shares = self._rest
+        self.totals = np.array(c - few.used.size)
         if start is not None:
             emission = start.prepared.emission
             rest = emission @ self._rest
-            self._shares, self.totals = start.emission, np.where(rest > 0, rest, 1)
+            self._shares = start.emission
+            self.totals = np.where(rest > 0, rest, 1)
             self.start = *start.arrays[:2], np.column_stack([emission[:, few.used], rest])
 
     def widen(self, emission: Array, dtype: np.dtype[np.floating] | type[np.floating]) -> Array:

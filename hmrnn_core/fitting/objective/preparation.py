@@ -63,7 +63,8 @@ def _lay_out(known: Any, data: Sequences) -> Sequences:
     known = _without_blank_sequences(known, data)
     if isinstance(known, np.ndarray) and known.shape[1:] == (1,):
         known = known[:, 0]
-    given, batch = read_rows(known, None).batch, data.batch
+    given = read_rows(known, None).batch
+    batch = data.batch
     if given.width is not None and np.ndim(known) == 1:  # one vector
         if data.ids is not None:
             return Sequences(data.from_rows(known))
@@ -120,7 +121,8 @@ def with_known_states(
     old = data.sets or SymbolSets(n_symbols, 0, *np.zeros((3, 0), np.int64))
     keys, which = np.unique(codes[labelled] * n_states + states[labelled] - 1, return_inverse=True)
     codes[labelled] = 1 + n_symbols + old.n_sets + which
-    symbols, only = keys // n_states - 1, keys % n_states
+    symbols = keys // n_states - 1
+    only = keys % n_states
     # A new set has its symbol as its member, or the members of the set that this stands for.
     firsts, stops = (np.searchsorted(old.owners, symbols - n_symbols + i) for i in (0, 1))
     sizes = np.maximum(stops - firsts, 1)
@@ -136,7 +138,8 @@ def with_known_states(
 
 def reweighted(data: Sequences, weights: Array) -> Sequences:
     """`data` under `weights`, without the sequences whose weight is 0."""
-    kept, lengths = weights > 0, data.batch.lengths
+    kept = weights > 0
+    lengths = data.batch.lengths
     codes = steps_of(data)[np.repeat(kept, lengths)]
     return packed(Batch(lengths[kept], None), codes, weights[kept], data.n_symbols, data.sets)
 

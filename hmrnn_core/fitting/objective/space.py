@@ -36,14 +36,17 @@ class Space:
         frozen: list[str],
         pseudocounts: Pseudocounts,
     ) -> None:
-        self.n_states, self.n_symbols, self.size = k, n_symbols, k * (1 + k + n_symbols)
+        self.n_states = k
+        self.n_symbols = n_symbols
+        self.size = k * (1 + k + n_symbols)
         self.row_sizes = np.array([k] * (1 + k) + [n_symbols] * k)
         self.row_starts = self.row_sizes.cumsum() - self.row_sizes
         self.start = None if start is None else flatten(start)
         self.zeros = np.zeros(self.size, bool) if self.start is None else self.start == 0
         read_zeros(zeros, self.named(self.zeros))
         self.terms = np.zeros((2, self.size))  # see kernels/fitting/runs.py
-        self.prior, self.free = self.terms[PRIOR], self.terms[FREE]
+        self.prior = self.terms[PRIOR]
+        self.free = self.terms[FREE]
         self.free[:] = ~self.zeros
         self.frozen = frozen
         if self.frozen:
@@ -76,7 +79,8 @@ class Space:
 
     def parts(self, flat: Array) -> tuple[Array, Array, Array]:
         """Views of the three parts, along the last axis."""
-        k, lead = self.n_states, flat.shape[:-1]
+        k = self.n_states
+        lead = flat.shape[:-1]
         transition = flat[..., k : k + k * k].reshape(*lead, k, k)
         emission = flat[..., k + k * k :].reshape(*lead, k, self.n_symbols)
         return flat[..., :k], transition, emission
@@ -126,7 +130,9 @@ class Space:
         if not (self.zeros.any() or self.prior.any()):
             return True
         k = self.n_states
-        swap, turn = np.r_[1, 0, 2:k][:k] % k, np.roll(np.arange(k), 1)  # these make every order
+        # These two make every order.
+        swap = np.r_[1, 0, 2:k][:k] % k
+        turn = np.roll(np.arange(k), 1)
         return all(
             np.array_equal(self.reorder(term, order), term)
             for term in self.terms

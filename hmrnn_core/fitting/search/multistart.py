@@ -57,8 +57,11 @@ class MultiStart:
     """Runs in waves. What they have found can be read at any time, also after an interruption."""
 
     def __init__(self, problem: Problem, method: str, rules: Array, unit: float) -> None:
-        self.problem, self.method, self.rules = problem, method, rules
-        self.first_round, self.drops = 12, True  # in passes; each later round adds half as many
+        self.problem = problem
+        self.method = method
+        self.rules = rules
+        self.first_round = 12  # in passes; each later round adds half as many
+        self.drops = True
         self.margin = SAME_VALUE * unit  # see `DataSummary.unit`
         self._driver = Driver(problem)
         self._state: State | None = None
@@ -81,12 +84,15 @@ class MultiStart:
         """None until a start has been scored."""
         if self._state is None:
             return None
-        runs, earlier = self._state.runs, self._earlier_best
+        runs = self._state.runs
+        earlier = self._earlier_best
         r = int(runs["objective"].argmax())
-        objective, n_updates = float(runs["objective"][r]), int(runs["updates"][r])
+        objective = float(runs["objective"][r])
+        n_updates = int(runs["updates"][r])
         if n_updates < 0 or (earlier and earlier.objective >= objective):
             return earlier
-        model, history = self._state.vectors[r, POINT], self._state.history[r, : n_updates + 1]
+        model = self._state.vectors[r, POINT]
+        history = self._state.history[r, : n_updates + 1]
         return Outcome(objective, model.copy(), history.copy(), runs["status"][r] == CONVERGED)
 
     def best_of_wave(self, n: int) -> list[RunEnd]:
@@ -115,7 +121,9 @@ class MultiStart:
     def _enter(self, starts: Array, n_vectors: int) -> State:
         state = State.at(starts, self.rules, self.problem.space.terms, n_vectors, 256)
         earlier = [*self._earlier, self._state.runs] if self._state else []
-        self._earlier_best, self._earlier, self._state = self.best(), earlier, state
+        self._earlier_best = self.best()
+        self._earlier = earlier
+        self._state = state
         return state
 
     def run(
@@ -173,7 +181,8 @@ class MultiStart:
         best = max(runs["objective"].max(), base.objective)
         behind = (runs["objective"] < best) & (before["objective"] > -np.inf)
         judged = np.flatnonzero((runs["status"] == RUNNING) & behind)
-        now, then = runs[judged], before[judged]
+        now = runs[judged]
+        then = before[judged]
         pace = (now["objective"] - then["objective"]) / (now["passes"] - then["passes"])
         hope = now["objective"] + PERTURBED_HORIZON * HORIZON[self.method] * pace
         runs["status"][judged[hope < best + self.margin]] = DROPPED

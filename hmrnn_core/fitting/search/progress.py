@@ -20,7 +20,8 @@ def _open_bar(n_starts: int) -> "tqdm":
     from tqdm import tqdm
 
     class Bar(tqdm):  # tqdm's own lock would fix multiprocessing's start method
-        monitor_interval, _lock = 0, threading.RLock()
+        monitor_interval = 0
+        _lock = threading.RLock()
 
     total, unit = (n_starts, " starts") if n_starts > 1 else (None, " passes")
     return Bar(desc="fit", total=total, unit=unit, leave=False, miniters=0)
@@ -30,7 +31,8 @@ class Progress:
     """Call it with a `MultiStart`. Unless `wanted` says, it shows only if stderr is a terminal."""
 
     def __init__(self, wanted: bool | None, n_starts: int) -> None:
-        self._wanted, self._n_starts = None if wanted is None else bool(wanted), n_starts
+        self._wanted = None if wanted is None else bool(wanted)
+        self._n_starts = n_starts
         self._due = time.monotonic() + (0 if wanted else DELAY_SECONDS)
         self._bar: tqdm | None = None
 

@@ -28,7 +28,8 @@ GOLDEN_RATIO = 0.6180339887498949
 
 def random_model(n_states: int, n_symbols: int, rng: np.random.Generator) -> HMM:
     """A start whose states differ and tend to persist, with no probability near 0."""
-    k, c = check_count(n_states, "n_states", 1), check_count(n_symbols, "n_symbols", 1)
+    k = check_count(n_states, "n_states", 1)
+    c = check_count(n_symbols, "n_symbols", 1)
     check_fits(64 * k * (k + c), f"a model of {k} states and {c} symbols")
     transition = rng.dirichlet(np.full(k, 2.0), k) + np.eye(k)
     return HMM(np.ones(k), transition, rng.dirichlet(np.full(c, 2.0), k), normalize=True)
@@ -92,7 +93,8 @@ class Starts:
         """Emissions from windows. Of two, a state takes that less like the states before it."""
         k = self._space.n_states
         shares = self._windows(dwells, 2 * k)
-        chosen, others = shares[:, :k], shares[:, k:]
+        chosen = shares[:, :k]
+        others = shares[:, k:]
         roots = np.sqrt(shares[..., np.argsort(-self._shares, kind="stable")[:MOST_COMPARED]])
         likeness = np.tril(roots.reshape(-1, 2, k, roots.shape[-1]) @ roots[:, None, :k].mT, -1)
         nearest = likeness.max(-1)
@@ -101,12 +103,14 @@ class Starts:
     def fresh(self, n: int) -> Array:
         """`n` models of the `KINDS` in turn."""
         k = self._space.n_states
-        kinds, diagonal = KINDS[np.arange(n) % KINDS.size], np.arange(k)
+        kinds = KINDS[np.arange(n) % KINDS.size]
+        diagonal = np.arange(k)
         models = self._noise(n, self._space.size)
         initial, transition, emission = self._space.parts(models)
         initial[:] = 1
         emission *= self._shares
-        dwells, drawn = self._dwells(n), kinds == DRAWN
+        dwells = self._dwells(n)
+        drawn = kinds == DRAWN
         dwells[kinds == CYCLIC] *= 8  # a faint period shows only to a start that keeps in phase
         staying = np.where((kinds <= STICKY) | (kinds == CYCLIC), dwells, 0)[
             :, None

@@ -88,7 +88,8 @@ class IntervalFinder:
 
     def _refit(self, problem: Problem, allowed: Array, level: float) -> Limits:
         """Rank 0 alone decides: the others' numbers may differ in the last bits."""
-        space, communicator = problem.space, problem.communicator
+        space = problem.space
+        communicator = problem.communicator
         if communicator.size == 1:
             lumps = lumping.find(problem.data, space.n_states, space.n_symbols, None)
             # A pseudo-count tells one unseen symbol from another.

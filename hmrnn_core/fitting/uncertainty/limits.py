@@ -9,7 +9,11 @@ from hmrnn_core.fitting.uncertainty.profile import Profile, normal_quantile
 from hmrnn_core.fitting.uncertainty.refits import Refitter
 from hmrnn_core.results import Array
 
-NORMAL, PROFILE, WIDENED, FIXED, NONE = "normal", "profile", "widened", "fixed", "none"
+NORMAL = "normal"
+PROFILE = "profile"
+WIDENED = "widened"
+FIXED = "fixed"
+NONE = "none"
 # The most that a normal interval may reach either way, in the logit. Skew moves the limits of a
 # binomial share by up to a sixth of this, relative to their distance from the estimate: 3%.
 WIDEST_NORMAL = 0.2

@@ -15,7 +15,10 @@ from hmrnn_core.fitting.uncertainty.limits import Estimates
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
 
-ESTIMATED, FIXED, BOUNDARY, UNIDENTIFIED = "estimated", "fixed", "boundary", "not identifiable"
+ESTIMATED = "estimated"
+FIXED = "fixed"
+BOUNDARY = "boundary"
+UNIDENTIFIED = "not identifiable"
 UNSETTLED = "not at a maximum"
 BOUNDARY_COUNT = 0.01  # an event expected to have happened less often has the estimate 0
 LEAST_INFORMATION = 1e-9  # as a share of what seeing the states would give; rounding is below it
@@ -69,7 +72,8 @@ def _list(space: Space, chosen: Array) -> str:
 def _information(problem: Problem, p: Array, inside: Array, units: Array) -> Array:
     """Minus the Hessian of the objective, for the entries `inside`, each measured in its unit."""
     with problem.communicator.together():
-        curvature, rows = Curvature(problem, p), []
+        curvature = Curvature(problem, p)
+        rows = []
     for entry, unit in zip(np.flatnonzero(inside), units, strict=True):
         change = np.zeros(p.size)
         change[entry] = unit
@@ -85,7 +89,8 @@ def _invert(
     """The errors of the entries `inside`; or why there are none, and the entries at fault."""
     space = problem.space
     share, total = (space.row_sums(each * inside)[inside] for each in (p, counts))
-    units, roots = np.sqrt(p[inside] / total), np.sqrt(p[inside] / share)
+    units = np.sqrt(p[inside] / total)
+    roots = np.sqrt(p[inside] / share)
     # In these units, seeing the states would give the identity. Rows must keep their sums.
     rows = np.repeat(np.arange(space.row_sizes.size), space.row_sizes)[inside]
     across = np.outer(roots, roots) * (rows[:, None] == rows)
@@ -118,9 +123,11 @@ def _find_stride(problem: Problem) -> int:
 
 
 def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) -> StandardErrors:
-    space, p = problem.space, flatten(model.arrays)
+    space = problem.space
+    p = flatten(model.arrays)
     counts = (problem.evaluate(p)[1] + space.prior) * space.free
-    totals, free = space.row_sums(counts), (space.free > 0) & (space.row_sums(space.free) > 1)
+    totals = space.row_sums(counts)
+    free = (space.free > 0) & (space.row_sums(space.free) > 1)
     unvisited = free & (totals < BOUNDARY_COUNT * unit)
     inside = free & (counts >= BOUNDARY_COUNT * unit)
     inside &= space.row_sums(1.0 * inside) > 1
@@ -130,8 +137,11 @@ def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) 
             f"standard errors are limited to {MOST_ESTIMATES} probabilities, and this fit has "
             f"{inside.sum()}; use summary(standard_errors=False)"
         )
-    errors, status, notes = np.where(free, np.nan, 0), np.full(p.size, FIXED, object), []
-    status[boundary], status[unvisited] = BOUNDARY, UNIDENTIFIED
+    errors = np.where(free, np.nan, 0)
+    status = np.full(p.size, FIXED, object)
+    notes = []
+    status[boundary] = BOUNDARY
+    status[unvisited] = UNIDENTIFIED
     if boundary.any():
         notes.append(
             f"On the boundary, and held there for the others' errors: {_list(space, boundary)}."
@@ -141,7 +151,8 @@ def standard_errors(problem: Problem, model: HMM, converged: bool, unit: float) 
     meaningful = inside | boundary
     if inside.any():
         found, verdict, at_fault = _invert(problem, p, counts, inside, unit)
-        errors[inside], status[inside] = found if verdict == ESTIMATED else np.nan, verdict
+        errors[inside] = found if verdict == ESTIMATED else np.nan
+        status[inside] = verdict
         meaningful &= verdict == ESTIMATED
         inside[inside] = at_fault
         if verdict == UNSETTLED:

@@ -18,7 +18,11 @@ from tests.support import cases, oracles, processes
 
 pytestmark = needs_compiler
 
-OK, INVALID, IMPOSSIBLE, NO_MEMORY, INTERNAL = 0, 1, 2, 3, 6
+OK = 0
+INVALID = 1
+IMPOSSIBLE = 2
+NO_MEMORY = 3
+INTERNAL = 6
 UNTOUCHED = 77
 REPORT = np.dtype([("log_likelihood", "f8"), ("n_iter", "i4"), ("converged", "i4")])
 CALLS = ("log_likelihood", "expected_counts", "smooth", "viterbi", "fit")
@@ -53,13 +57,16 @@ class Library:
     def new(self, symbols, n_steps, lengths, n, weights=None):
         symbols, lengths = (x if x is None else np.array(x, np.int32) for x in (symbols, lengths))
         weights = None if weights is None else np.array(weights, float)
-        data, size = ctypes.c_void_p(UNTOUCHED), ctypes.c_int64
+        data = ctypes.c_void_p(UNTOUCHED)
+        size = ctypes.c_int64
         arguments = symbols, size(n_steps), lengths, size(n), weights, ctypes.byref(data)
         return self("data_new", *arguments), data
 
     def arguments(self, name, case, weights=None, max_iter=3, tol=0.0, **fields):
         """The inputs of a call, and its outputs."""
-        n, steps, (k, c) = len(case.lengths), sum(case.lengths), case.emission.shape
+        n = len(case.lengths)
+        steps = sum(case.lengths)
+        k, c = case.emission.shape
         status, data = self.new(
             np.concatenate([[], *case.sequences]), steps, case.lengths, n, weights
         )
@@ -138,7 +145,8 @@ def test_results_match_the_oracle(library, case):
 
 
 def test_fit_makes_the_textbook_updates_in_place(library):
-    case, weights = cases.random_case(lengths=(9, 0, 30)), [1, 5, 0.5]
+    case = cases.random_case(lengths=(9, 0, 30))
+    weights = [1, 5, 0.5]
     expected = case.parameters
     for _ in range(3):
         expected = oracles.baum_welch_update(expected, case.sequences, weights)
@@ -294,7 +302,8 @@ def test_warnings_reach_the_caller_every_time(library, action):
 
 
 def test_each_thread_keeps_its_own_warnings(library, monkeypatch):
-    inside, smooth = threading.Barrier(3, timeout=processes.HANG_SECONDS), hmrnn.HMM.smooth
+    inside = threading.Barrier(3, timeout=processes.HANG_SECONDS)
+    smooth = hmrnn.HMM.smooth
 
     def warn_together(model, data):
         inside.wait()

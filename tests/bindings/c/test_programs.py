@@ -47,7 +47,8 @@ class Install:
     """A venv of links to the packages, so that the checkout's compiled kernels are found."""
 
     def __init__(self, folder):
-        self.venv, self.built = folder / 'a "vénv"', folder / "built"
+        self.venv = folder / 'a "vénv"'
+        self.built = folder / "built"
         venv.create(self.venv, symlinks=True)
         self.site = Path(sysconfig.get_path("purelib", "venv", {"base": self.venv}))
         for distribution in map(metadata.distribution, DISTRIBUTIONS):

@@ -55,14 +55,16 @@ def test_many_parts_and_blocks(kind, monkeypatch):
     monkeypatch.setattr(parts, "PART_ENTRIES", 2 * 45)
     monkeypatch.setattr(blocks, "BLOCK_ENTRIES", 0)
     monkeypatch.setattr(blocks, "LEAST_STEPS", 16)
-    X, (mine, expected) = draw(kind, d=6), pair(kind, d=6)
+    X = draw(kind, d=6)
+    mine, expected = pair(kind, d=6)
     assert_same_fit(mine.fit(X, LENGTHS), expected.fit(X, LENGTHS))
     assert_same_answers(mine, expected, X, LENGTHS)
 
 
 @pytest.mark.parametrize("kind", ["CategoricalHMM", "GaussianHMM-full"])
 def test_a_sequence_long_enough_for_chunks(kind):
-    X, (mine, expected) = draw(kind, 5000), pair(kind)
+    X = draw(kind, 5000)
+    mine, expected = pair(kind)
     assert_same_fit(mine.fit(X), expected.fit(X))
 
 
@@ -82,7 +84,8 @@ def test_a_sequence_long_enough_for_chunks(kind):
     ],
 )
 def test_frozen_parameters_and_priors(kind, options):
-    X, (mine, expected) = draw(kind), pair(kind, **options)
+    X = draw(kind)
+    mine, expected = pair(kind, **options)
     assert_same_fit(mine.fit(X, LENGTHS), expected.fit(X, LENGTHS))
 
 
@@ -95,10 +98,12 @@ def test_frozen_parameters_and_priors(kind, options):
     left_to_right=st.booleans(),
 )
 def test_e_step_on_drawn_models(kind, d, lengths, seed, left_to_right):
-    X, found = draw(kind, sum(lengths), d, seed), []
+    X = draw(kind, sum(lengths), d, seed)
+    found = []
     for model in pair(kind, d=d, seed=seed):
         if left_to_right:
-            model.startprob_, model.transmat_[1] = np.array([1.0, 0]), [0, 1]
+            model.startprob_ = np.array([1.0, 0])
+            model.transmat_[1] = [0, 1]
         model._check()
         stats, total = model._do_estep(X, lengths)
         found.append({**stats, "total": total})
@@ -109,7 +114,8 @@ def test_e_step_on_drawn_models(kind, d, lengths, seed, left_to_right):
 
 @pytest.mark.parametrize("kind", ["CategoricalHMM", "MultinomialHMM", "PoissonHMM"])
 def test_emissions_of_probability_zero(kind):
-    X, (mine, expected) = draw(kind), pair(kind)
+    X = draw(kind)
+    mine, expected = pair(kind)
     for model in (mine, expected):
         (model.lambdas_ if kind == "PoissonHMM" else model.emissionprob_)[0] = [0.4, 0, 0.6]
     assert_same_fit(mine.fit(X, LENGTHS), expected.fit(X, LENGTHS))
@@ -128,30 +134,37 @@ def test_enough_features_for_blas(kind):
 
 
 def test_large_counts():
-    X, (mine, expected) = draw("PoissonHMM") + 5000, pair("PoissonHMM")
+    X = draw("PoissonHMM") + 5000
+    mine, expected = pair("PoissonHMM")
     mine.lambdas_ = expected.lambdas_ = 5000 + 5 * mine.lambdas_
     assert_same_answers(mine, expected, X, LENGTHS)
 
 
 def test_a_singular_covariance_gets_hmmlearns_jitter():
-    X, (mine, expected) = draw("GaussianHMM-full"), pair("GaussianHMM-full")
+    X = draw("GaussianHMM-full")
+    mine, expected = pair("GaussianHMM-full")
     X[:, 2] = 0
     for model in (mine, expected):
-        model.means_[:, 2], model._covars_[:, 2], model._covars_[:, :, 2] = 0, 0, 0
+        model.means_[:, 2] = 0
+        model._covars_[:, 2] = 0
+        model._covars_[:, :, 2] = 0
     assert_same_answers(mine, expected, X, LENGTHS)
 
 
 def test_a_lost_state_revives_in_scaling_mode():
     model = ours.CategoricalHMM(2, implementation="scaling")
-    model.startprob_, model.transmat_ = [1, 0], [[0.99, 0.01], [0, 1]]
+    model.startprob_ = [1, 0]
+    model.transmat_ = [[0.99, 0.01], [0, 1]]
     model.emissionprob_ = [[0.95, 0.05], [0.05, 0.95]]
     assert model.score([[1]] * 300 + [[0]] * 900) == pytest.approx(-956.93343838, abs=1e-8)
 
 
 def test_an_outlier_in_scaling_mode():
     model = ours.GaussianHMM(2, implementation="scaling")
-    model.startprob_, model.transmat_ = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]]
-    model.means_, model.covars_ = [[0], [5]], [[1], [1]]
+    model.startprob_ = [0.5, 0.5]
+    model.transmat_ = [[0.9, 0.1], [0.1, 0.9]]
+    model.means_ = [[0], [5]]
+    model.covars_ = [[1], [1]]
     X = np.array([[0], [60], [5]])
     density = -0.5 * (np.log(2 * np.pi) + (X - [0, 5]) ** 2)
     exact = oracles.enumerate_paths(*map(oracles.log, (model.startprob_, model.transmat_)), density)
@@ -163,17 +176,20 @@ def test_an_outlier_in_scaling_mode():
 def test_viterbi_breaks_ties_as_hmmlearn_does(moves):
     mine, expected = pair("CategoricalHMM")
     for model in (mine, expected):
-        model.startprob_, model.transmat_ = [0.5, 0.5], moves
+        model.startprob_ = [0.5, 0.5]
+        model.transmat_ = moves
         model.emissionprob_ = [[0.5, 0.25, 0.25], [0.5, 0.25, 0.25]]
     data = draw("CategoricalHMM"), LENGTHS
-    (value, path), (expected_value, expected_path) = mine.decode(*data), expected.decode(*data)
+    value, path = mine.decode(*data)
+    expected_value, expected_path = expected.decode(*data)
     assert_array_equal(path, expected_path)
     assert value == pytest.approx(expected_value, rel=1e-14)
 
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
 def test_an_estimator_like_hmmlearns(kind):
-    X, (mine, expected) = draw(kind), pair(kind)
+    X = draw(kind)
+    mine, expected = pair(kind)
     assert isinstance(mine, type(expected))
     assert inspect.signature(type(mine)) == inspect.signature(type(expected))
     assert repr(mine) == repr(expected)
@@ -191,7 +207,8 @@ def test_an_estimator_like_hmmlearns(kind):
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
 def test_data_and_parameters_changed_in_place_between_calls(kind):
-    X, (mine, expected) = draw(kind), pair(kind)
+    X = draw(kind)
+    mine, expected = pair(kind)
     for seed in (2, 3):
         X[:] = draw(kind, seed=seed)
         for model in (mine, expected):
@@ -204,7 +221,8 @@ def test_data_and_parameters_changed_in_place_between_calls(kind):
 @pytest.mark.parametrize("kind", ["GaussianHMM-full", "GMMHMM-full"])
 def test_scratch_does_not_grow_with_the_data(kind, monkeypatch):
     monkeypatch.setattr(parts, "PART_ENTRIES", 2 * 2000)
-    model, X = build(ours, kind, d=8), draw(kind, 100_000, d=8)
+    model = build(ours, kind, d=8)
+    X = draw(kind, 100_000, d=8)
     model._check()
     data = X, [100] * 1000
     model._do_estep(*data)

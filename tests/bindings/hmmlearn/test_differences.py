@@ -37,7 +37,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kind", ONE_OF_EACH[:4])
 def test_data_in_other_forms(kind, form):
-    X, (mine, expected) = abs(draw(kind).round()), pair(kind)
+    X = abs(draw(kind).round())
+    mine, expected = pair(kind)
     data = FORMS[form](X), pd.Series(LENGTHS, dtype=float)
     assert_same_answers(mine, expected, *data, their_data=(X, LENGTHS))
     assert_same_fit(mine.fit(*data), expected.fit(X, LENGTHS))
@@ -46,14 +47,16 @@ def test_data_in_other_forms(kind, form):
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
 def test_empty_sequences_count_for_nothing(kind, monkeypatch):
     monkeypatch.setattr(parts, "PART_ENTRIES", 2 * 30)
-    X, (mine, expected) = draw(kind), pair(kind)
+    X = draw(kind)
+    mine, expected = pair(kind)
     lengths = [0, 0, *LENGTHS[:5], 0, *LENGTHS[5:], 0]
     assert_same_answers(mine, expected, X, lengths, their_data=(X, LENGTHS))
     assert_same_fit(mine.fit(X, lengths), expected.fit(X, LENGTHS))
 
 
 def test_booleans_and_a_single_row_are_symbols():
-    X, (mine, expected) = draw("CategoricalHMM", d=2), pair("CategoricalHMM", d=2)
+    X = draw("CategoricalHMM", d=2)
+    mine, expected = pair("CategoricalHMM", d=2)
     assert_same_answers(mine, expected, X.astype(bool), their_data=(X, None))
     assert_same_answers(mine, expected, X.T, their_data=(X, None))
 
@@ -116,8 +119,10 @@ def test_unknown_options_are_refused():
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_density_that_is_no_number_is_refused(bad, call):
-    model, X = build(ours, "GaussianHMM-diag"), np.ones((6, 3))
-    model.transmat_[1], X[4, 1] = [0, 1], 0
+    model = build(ours, "GaussianHMM-diag")
+    X = np.ones((6, 3))
+    model.transmat_[1] = [0, 1]
+    X[4, 1] = 0
     model._compute_log_likelihood = lambda X: np.where(X[:, :2] > 0, 0, bad)
     with pytest.raises(ValueError, match=r"log-densities at sequence 1, step 2 \(row 4 of X\)"):
         getattr(model, call)(X, [2, 4])
@@ -126,7 +131,8 @@ def test_a_density_that_is_no_number_is_refused(bad, call):
 @pytest.mark.parametrize("kind", ["CategoricalHMM", "PoissonHMM"])
 def test_an_impossible_sequence(kind, monkeypatch):
     monkeypatch.setattr(parts, "PART_ENTRIES", 2 * 3)
-    model, X = build(ours, kind), np.zeros_like(draw(kind, 9))
+    model = build(ours, kind)
+    X = np.zeros_like(draw(kind, 9))
     (model.lambdas_ if kind == "PoissonHMM" else model.emissionprob_)[:] = [0.5, 0.5, 0]
     X[6] = 2
     assert model.score(X, [3, 0, 1, 5]) == -np.inf
@@ -139,15 +145,19 @@ def test_an_impossible_sequence(kind, monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_state_that_is_never_visited_keeps_its_parameters(kind):
     """The other state is then fitted as it would be alone."""
-    X, model, before = draw(kind), build(ours, kind), build(ours, kind)
-    alone, shared = build(theirs, kind, k=1), kind == "GaussianHMM-tied"
+    X = draw(kind)
+    model = build(ours, kind)
+    before = build(ours, kind)
+    alone = build(theirs, kind, k=1)
+    shared = kind == "GaussianHMM-tied"
     own = [name for name in PARAMETERS[2:] if hasattr(model, name)]
     if "-" in kind:
         own.append("_covars_" if kind.startswith("Gaussian") else "covars_")
     for name in own:
         whole = shared and name == "_covars_"
         setattr(alone, name, getattr(model, name)[: None if whole else 1].copy())
-    model.startprob_, model.transmat_ = np.array([1.0, 0]), np.array([[1, 0], [0.3, 0.7]])
+    model.startprob_ = np.array([1.0, 0])
+    model.transmat_ = np.array([[1, 0], [0.3, 0.7]])
 
     model.fit(X, LENGTHS)
     assert_array_equal(model.transmat_, [[1, 0], [0.3, 0.7]])
@@ -159,7 +169,8 @@ def test_a_state_that_is_never_visited_keeps_its_parameters(kind):
 @pytest.mark.parametrize("covariance_type", ["spherical", "diag", "tied", "full"])
 def test_a_gaussian_that_loses_all_its_weight(covariance_type):
     kind = f"GMMHMM-{covariance_type}"
-    X, model = draw(kind), build(ours, kind)
+    X = draw(kind)
+    model = build(ours, kind)
     model.means_[0, 1] = 1e3
     model.fit(X, LENGTHS)
     assert model.weights_[0, 1] == 0
@@ -168,7 +179,8 @@ def test_a_gaussian_that_loses_all_its_weight(covariance_type):
 
 def test_a_state_that_is_never_left_keeps_its_row():
     model = ours.CategoricalHMM(2, init_params="")
-    model.startprob_, model.transmat_ = [0.6, 0.4], [[0.7, 0.3], [0.2, 0.8]]
+    model.startprob_ = [0.6, 0.4]
+    model.transmat_ = [[0.7, 0.3], [0.2, 0.8]]
     model.emissionprob_ = np.eye(2)
     X = [[0], [0], [0], [1]]
     assert_allclose(model.fit(X).transmat_, [[2 / 3, 1 / 3], [0.2, 0.8]])
@@ -182,7 +194,8 @@ def test_sequences_of_one_step_leave_the_transitions_alone():
 
 def test_covariances_can_be_fitted_about_frozen_means():
     kind = "GaussianHMM-diag"
-    X, model = draw(kind), build(ours, kind, params="c", n_iter=1, covars_prior=0)
+    X = draw(kind)
+    model = build(ours, kind, params="c", n_iter=1, covars_prior=0)
     weights = build(theirs, kind).predict_proba(X)
     squares = np.einsum("tk,tkd->kd", weights, (X[:, None] - model.means_) ** 2)
     assert_allclose(model.fit(X)._covars_, squares / weights.sum(0)[:, None], rtol=1e-10)
@@ -191,5 +204,6 @@ def test_covariances_can_be_fitted_about_frozen_means():
 def test_one_diagonal_variance_serves_every_feature():
     kind = "GaussianHMM-diag"
     mine, expected = pair(kind)
-    mine.covars_, expected.covars_ = [[2], [3]], [[2, 2, 2], [3, 3, 3]]
+    mine.covars_ = [[2], [3]]
+    expected.covars_ = [[2, 2, 2], [3, 3, 3]]
     assert_same_answers(mine, expected, draw(kind))

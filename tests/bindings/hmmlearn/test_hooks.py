@@ -67,7 +67,8 @@ def spy(hook):
 
 
 def assert_same_calls(kind, hook, **options):
-    X, models = draw(kind), subclassed(kind, spy(hook), n_iter=2, **options)
+    X = draw(kind)
+    models = subclassed(kind, spy(hook), n_iter=2, **options)
     for model in models:
         model.fit(X, LENGTHS).score(X, LENGTHS)
         model.predict_proba(X, LENGTHS)
@@ -119,7 +120,8 @@ class Tempered:
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH)
 def test_custom_densities_are_swept_by_our_kernels(kind, monkeypatch):
-    X, (mine, expected) = draw(kind), subclassed(kind, Tempered)
+    X = draw(kind)
+    mine, expected = subclassed(kind, Tempered)
     expected.fit(X, LENGTHS)
     with monkeypatch.context() as patch:
         patch.delattr(base._hmmc, "forward_log")
@@ -155,7 +157,8 @@ def test_densities_of_the_wrong_shape():
 
 def test_a_patch_on_an_instance_or_on_hmmlearns_class(monkeypatch):
     kind = "GaussianHMM-diag"
-    X, (mine, expected) = draw(kind), pair(kind)
+    X = draw(kind)
+    mine, expected = pair(kind)
     mine._compute_log_likelihood = expected._compute_log_likelihood = lambda X: -abs(X[:, :2])
     assert_same_answers(mine, expected, X, LENGTHS)
     monkeypatch.setattr(theirs.GaussianHMM, "_compute_log_likelihood", lambda _, X: X[:, 1:])
@@ -173,7 +176,8 @@ def test_extra_statistics_and_a_tied_m_step():
             stats["trans"] = stats["trans"] + stats["trans"].T + stats["nobs"]
             super()._do_mstep(stats)
 
-    X, models = draw("PoissonHMM"), subclassed("PoissonHMM", Symmetric)
+    X = draw("PoissonHMM")
+    models = subclassed("PoissonHMM", Symmetric)
     assert_same_fit(*(model.fit(X, LENGTHS) for model in models))
 
 
@@ -206,7 +210,9 @@ class Validating(base.ConvergenceMonitor):
 
     def __init__(self, model, held_out):
         super().__init__(0, 99, False)
-        self.model, self.held_out, self.scores = model, held_out, []
+        self.model = model
+        self.held_out = held_out
+        self.scores = []
 
     def report(self, log_prob):
         super().report(log_prob)
@@ -233,7 +239,8 @@ def test_a_replaced_monitor():
 
 
 def test_data_is_packed_once_in_a_fit(monkeypatch):
-    packed, pack = [], symbols.code_symbols
+    packed = []
+    pack = symbols.code_symbols
     monkeypatch.setattr(symbols, "code_symbols", lambda *a: packed.append(a) or pack(*a))
     model = build(ours, "CategoricalHMM").fit(draw("CategoricalHMM"), LENGTHS)
     assert (model.monitor_.iter, len(packed)) == (4, 1)
@@ -241,7 +248,8 @@ def test_data_is_packed_once_in_a_fit(monkeypatch):
 
 @pytest.mark.parametrize("hook", ["_fit_log", "_score_log", "_decode_viterbi"])
 def test_hooks_never_see_an_empty_sequence(hook):
-    X, (mine, expected) = draw("PoissonHMM"), subclassed("PoissonHMM", spy(hook))
+    X = draw("PoissonHMM")
+    mine, expected = subclassed("PoissonHMM", spy(hook))
     assert_same_fit(mine.fit(X, [0, *LENGTHS, 0]), expected.fit(X, LENGTHS))
     assert_array_equal(mine.predict(X, [0, *LENGTHS]), expected.predict(X, LENGTHS))
     assert mine.score(X, [0, *LENGTHS]) == pytest.approx(expected.score(X, LENGTHS), rel=1e-11)

@@ -44,7 +44,9 @@ def test_terms_and_predictions_against_the_oracle(head_state):
     net = network(head_state)
     initial = (net.chain.initial_logits + COVARIATES @ net.covariate_weight.T).log_softmax(-1)
     model = net.chain.to_hmm()
-    scores, head, chances = np.zeros(4), np.zeros(4), np.zeros((4, 4))
+    scores = np.zeros(4)
+    head = np.zeros(4)
+    chances = np.zeros((4, 4))
     for n, length in enumerate(LENGTHS):
         density = oracles.symbol_log_density(
             oracles.log(model.emission), SYMBOLS[n, :length].numpy()
@@ -53,7 +55,8 @@ def test_terms_and_predictions_against_the_oracle(head_state):
         chance = 1 / (1 + np.exp(1 - 2.5 * exact.predicted[:, head_state]))
         seen = OUTCOMES[n, :length].numpy()
         head[n] = np.log(chance[seen == 1]).sum() + np.log1p(-chance[seen == 0]).sum()
-        scores[n], chances[n, :length] = exact.log_likelihood, chance
+        scores[n] = exact.log_likelihood
+        chances[n, :length] = chance
     losses = net(**INPUTS)
     for actual, expected in zip(
         [*losses, losses.total], [scores, head, scores + head], strict=True
@@ -67,10 +70,8 @@ def test_gradcheck_by_parameters_and_covariates():
     names, values = zip(*net.named_parameters(), strict=True)
 
     def losses(covariates, *parameters):
-        state, given = (
-            dict(zip(names, parameters, strict=True)),
-            INPUTS | {"covariates": covariates},
-        )
+        state = dict(zip(names, parameters, strict=True))
+        given = INPUTS | {"covariates": covariates}
         return tuple(torch.func.functional_call(net, state, (), given))
 
     assert torch.autograd.gradcheck(losses, (COVARIATES.clone().requires_grad_(), *values))
@@ -109,7 +110,8 @@ def test_freezing_the_initial_part_freezes_the_covariates_too():
 
 
 def test_state_dict_deepcopy_pickle_and_to():
-    net, loaded = network(), network(seed=1, zeros=None)
+    net = network()
+    loaded = network(seed=1, zeros=None)
     loaded.load_state_dict(net.state_dict())
     for other in (loaded, copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
         assert torch.equal(other(**INPUTS).total, net(**INPUTS).total)

@@ -98,7 +98,8 @@ def test_plain_backward_is_right_and_never_raises(name):
 def test_input_overwritten_between_forward_and_backward(which):
     case = cases.case(cases.SMALL, *OBSERVATIONS.numpy())
     logs = agreement.log_tensors(case.parameters)
-    observations, lengths = OBSERVATIONS.clone(), torch.tensor([3, 3])
+    observations = OBSERVATIONS.clone()
+    lengths = torch.tensor([3, 3])
     scores = hmm.log_likelihood(*logs, observations, lengths=lengths)
     with torch.no_grad():
         {"log_transition": logs[1], "observations": observations, "lengths": lengths}[which].zero_()

@@ -50,7 +50,8 @@ def test_values_that_the_printed_relu_loses_or_leaks(inputs, scale):
 
 
 def test_gradient_at_a_zero_state_is_not_cut_by_the_relu(inputs):
-    h1, emission = torch.zeros_like(inputs[0], requires_grad=True), inputs[1].detach()
+    h1 = torch.zeros_like(inputs[0], requires_grad=True)
+    emission = inputs[1].detach()
     hmm.masked_block(h1, emission, MASK).sum().backward()
     contract.assert_counts(h1.grad, MASK @ emission.T)
 

@@ -152,7 +152,8 @@ def test_lengths_are_each_ranks_own(ranks):
 def test_known_states_on_one_rank(ranks):
     unknown = [np.full(len(row), -1) for row in DATA[:7]]
     known = [np.where(np.arange(len(row)) % 4, -1, 1 - row) for row in SAMPLE.states[7:]]
-    own, joint = ({}, {"known_states": known}), {"known_states": unknown + known}
+    own = ({}, {"known_states": known})
+    joint = {"known_states": unknown + known}
     fit = check_fit(ranks, UNEVEN, DATA, own, joint, **FEW)
     assert fit.model.emission.argmax(1).tolist() == [2, 0]  # not reordered
 
@@ -160,7 +161,9 @@ def test_known_states_on_one_rank(ranks):
 @pytest.mark.parametrize("cut", [0, 7])
 def test_masks_whose_sets_differ_by_rank(ranks, cut):
     masks = np.eye(3)[TRUTH.sample(20, n_sequences=40, seed=2).observations]
-    masks[:7, 3], masks[7:, 5], masks[:, 8] = (1, 1, 0), (0, 1, 1), 1
+    masks[:7, 3] = (1, 1, 0)
+    masks[7:, 5] = (0, 1, 1)
+    masks[:, 8] = 1
     shards = Sequences.from_masks(masks[:cut]), Sequences.from_masks(masks[cut:])
     check_fit(ranks, shards, Sequences.from_masks(masks), **FEW)
 
@@ -184,7 +187,8 @@ def test_tables_whose_labels_differ_or_that_are_empty(ranks, cut):
 
 
 def test_a_rank_that_has_all_the_labels_gives_their_order(ranks):
-    low, labels = [np.minimum(row, 1) for row in DATA[:7]], ["low", "mid", "high"]
+    low = [np.minimum(row, 1) for row in DATA[:7]]
+    labels = ["low", "mid", "high"]
     shards = Sequences(low, labels=labels[:2]), Sequences(DATA[7:], labels=labels)
     check_fit(ranks, shards, Sequences(low + DATA[7:], labels=labels), **FEW)
 
@@ -226,7 +230,8 @@ def halves(**options):
     return HMM([0.5, 0.5], np.full((2, 2), 0.5), [[0.5, 0.5, 0], [0.25, 0.75, 0]], **options)
 
 
-GOOD, HALVES = [[0, 1, 1], [1, 0]], {"start": halves()}
+GOOD = [[0, 1, 1], [1, 0]]
+HALVES = {"start": halves()}
 NAMED = {"start": halves(labels=["a", "b", "c"])}
 DIFFERS = ".*{}.* differs between ranks 0 and 1"
 # The data and options of the rank at fault, the other's options, and the error.
@@ -263,8 +268,10 @@ BAD = {
 @pytest.mark.parametrize("case", BAD)
 def test_bad_input_on_one_rank_raises_on_all(ranks, case, at_fault):
     data, options, usual, kind, message = BAD[case]
-    shards, given = [GOOD, GOOD], [usual, usual]
-    shards[at_fault], given[at_fault] = data, options
+    shards = [GOOD, GOOD]
+    given = [usual, usual]
+    shards[at_fault] = data
+    given[at_fault] = options
     message = message.replace("@", f"on rank {at_fault}, ")
     check_raises(ranks, kind, message, fit_shard, shards, given)
 
@@ -335,7 +342,8 @@ def train(net, batch, shared=True):
     """The gradients of the summed loss in each of two steps, and the state at the end."""
     net = copy.deepcopy(net)  # a tensor that is sent to a process shares its memory
     module, scale = (DistributedDataParallel(net), dist.get_world_size()) if shared else (net, 1)
-    optimizer, gradients = torch.optim.SGD(net.parameters(), lr=0.01), []
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.01)
+    gradients = []
     for _ in range(2):  # a parameter without a gradient only shows in the next step
         optimizer.zero_grad()
         losses = module(*batch)
@@ -462,7 +470,8 @@ def test_example_reaches_the_same_optimum_both_ways(ranks):
 
 
 def run_guide():
-    text, names = (ROOT / "docs" / "distributed.md").read_text(), {}
+    text = (ROOT / "docs" / "distributed.md").read_text()
+    names = {}
     # The pair is a group already, and must stay one.
     with mock.patch.multiple(
         dist, init_process_group=mock.DEFAULT, destroy_process_group=mock.DEFAULT

@@ -31,7 +31,8 @@ def augmented(**options):
 @pytest.mark.parametrize("emissions", ["table", "density"])
 @pytest.mark.parametrize("name", CALLS)
 def test_a_packed_sequence_is_its_padded_tensor(name, emissions, lengths):
-    given, function = problem("shared", emissions, lengths=lengths), getattr(hmm, name)
+    given = problem("shared", emissions, lengths=lengths)
+    function = getattr(hmm, name)
     initial, transition, emitted = inputs = given.leaves()
     if emissions == "density":
         actual = function(initial, transition, log_density=pack(emitted, lengths))
@@ -46,7 +47,9 @@ def test_a_packed_sequence_is_its_padded_tensor(name, emissions, lengths):
 @pytest.mark.parametrize("labels", [None, [2, 1, 0]])
 def test_modules_read_a_packed_sequence_as_symbols(labels):
     lengths = [2, 4, 3]
-    packed, net, other = pack(SYMBOLS, lengths), network(labels=labels), augmented(labels=labels)
+    packed = pack(SYMBOLS, lengths)
+    net = network(labels=labels)
+    other = augmented(labels=labels)
     assert torch.equal(net(packed), net(SYMBOLS, lengths))
     expected = other(SYMBOLS, COVARIATES, OUTCOMES, lengths)
     torch.testing.assert_close(other(packed, COVARIATES, OUTCOMES), expected, rtol=0, atol=0)
@@ -94,7 +97,8 @@ class Decoder(torch.nn.Module):
 
 
 def test_an_exported_module_reads_new_inputs_of_other_sizes(tmp_path):
-    decoder, any_size = Decoder(), torch.export.Dim.DYNAMIC
+    decoder = Decoder()
+    any_size = torch.export.Dim.DYNAMIC
     program = torch.export.export(
         decoder,
         (SYMBOLS, torch.tensor([2, 4, 3])),

@@ -205,7 +205,8 @@ def test_without_autograd(inputs, mode):
 
 
 def test_inputs_are_not_modified(inputs):
-    density, upstream = random_density(), torch.arange(4.0, dtype=torch.float64)
+    density = random_density()
+    upstream = torch.arange(4.0, dtype=torch.float64)
     given = [*inputs, density, upstream, PADDED, LENGTHS]
     saved = [each.detach().clone() for each in given]
     hmm.log_likelihood(*inputs, PADDED, lengths=LENGTHS).backward(upstream)

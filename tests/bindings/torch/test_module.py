@@ -172,12 +172,15 @@ def test_only_the_frozen_parts_stay_put(frozen):
 @pytest.mark.parametrize("initial_shape", [(3,), (3, 3)])
 @pytest.mark.parametrize("shape", [(3, 3), (1, 1, 3, 3), (3, 1, 3, 3), (1, 4, 3, 3), (3, 4, 3, 3)])
 def test_supplied_logits_against_the_oracle(initial_shape, shape):
-    net, initial, moves = progressive(), random_logits(initial_shape), random_logits(shape)
+    net = progressive()
+    initial = random_logits(initial_shape)
+    moves = random_logits(shape)
     losses = net(SYMBOLS, LENGTHS, initial_logits=initial, transition_logits=moves)
 
     first = (initial.exp() * torch.tensor([1, 1, 0])).expand(3, 3)
     steps = moves.exp().triu().expand(3, 4, 3, 3)
-    emission, expected = net.emission_logits.softmax(-1), []
+    emission = net.emission_logits.softmax(-1)
+    expected = []
     for n, length in enumerate(LENGTHS):
         alpha = first[n] / first[n].sum()
         for t, symbol in enumerate(SYMBOLS[n, :length]):
@@ -188,7 +191,8 @@ def test_supplied_logits_against_the_oracle(initial_shape, shape):
     expected = torch.stack(expected)
 
     contract.assert_log_likelihood(-losses.detach(), expected.tolist(), LENGTHS)
-    inputs, upstream = (initial, moves, net.emission_logits), random_logits(3).detach()
+    inputs = (initial, moves, net.emission_logits)
+    upstream = random_logits(3).detach()
     gradients = (torch.autograd.grad(each, inputs, upstream) for each in (-losses, expected))
     for actual, wanted in zip(*gradients, strict=True):
         contract.assert_counts(actual, wanted)
@@ -202,7 +206,8 @@ def test_supplied_logits_are_ignored_at_structural_zeros():
 
 
 def test_supplied_half_precision_is_normalised_in_float32():
-    net, logits = hmm.HMRNN(3, 3, seed=0), random_logits((4, 3)).bfloat16()
+    net = hmm.HMRNN(3, 3, seed=0)
+    logits = random_logits((4, 3)).bfloat16()
     halved, full = (net.log_parameters(initial_logits=x)[0] for x in (logits, logits.float()))
     assert halved.dtype == torch.float32
     assert torch.equal(halved, full)
@@ -221,7 +226,8 @@ def test_underflow_makes_no_structural_zero(precision):
     ids=["deepcopy", "pickle", "to"],
 )
 def test_copies_keep_zeros_and_frozen_parts(duplicate):
-    net, expected = duplicate(progressive(frozen="emission")), progressive()
+    net = duplicate(progressive(frozen="emission"))
+    expected = progressive()
     assert [each.requires_grad for each in net.parameters()] == [True, True, False]
     expected.to(net.initial_logits.dtype)
     assert all(map(torch.equal, net.log_parameters(), expected.log_parameters()))

@@ -73,7 +73,8 @@ def test_gradcheck(shape, name):
 def test_viterbi_finds_the_best_of_all_paths(shape, k):
     given = problem(shape, k=k, lengths=(3, 0, 1, 2) * 3)
     path, scores = given.call(hmm.viterbi, *given.leaves())
-    initial, moves = given.initial.expand(12, k), given.transition.expand(12, 2, k, k)
+    initial = given.initial.expand(12, k)
+    moves = given.transition.expand(12, 2, k, k)
     for n, length in enumerate(given.lengths):
         totals = (initial[n] + given.emitted[n, 0]) if length else torch.zeros(())
         for t in range(1, length):
@@ -139,10 +140,8 @@ def test_nothing_to_sweep(size, name):
 
 def test_results_match_the_numpy_interface_and_are_lists_for_a_list():
     case = cases.with_masks(cases.random_case("zeros"))
-    model, logs = (
-        hmrnn.HMM(*case.parameters),
-        [torch.tensor(p).log() for p in case.parameters],
-    )
+    model = hmrnn.HMM(*case.parameters)
+    logs = [torch.tensor(p).log() for p in case.parameters]
     masks = hmrnn.Sequences.from_masks(cases.pad(case.sequences, False), case.lengths)
     contract.assert_posterior(hmm.smooth(*logs, masks), model.smooth(masks))
     listed = cases.random_case("zeros").sequences

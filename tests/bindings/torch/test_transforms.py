@@ -125,7 +125,8 @@ def packed(given):
 
 def test_a_transform_leaves_nothing_in_a_sequences():
     given, inputs = small("shared")
-    ours, oracle = losses(packed(given), "log_likelihood")[0], losses(given, "log_likelihood")[1]
+    ours = losses(packed(given), "log_likelihood")[0]
+    oracle = losses(given, "log_likelihood")[1]
     for _ in range(2):
         assert_derivatives(func.grad(ours, ALL)(*inputs), func.grad(oracle, ALL)(*inputs))
 
@@ -175,7 +176,9 @@ def test_forward_mode_through_the_compiler_is_not_zero():
 @pytest.mark.parametrize("shape", ["shared", "by_both"])
 def test_opcheck(kind, shape):
     given, _ = small(shape, "density")
-    initial, transition, density = given.initial, given.transition, given.emitted
+    initial = given.initial
+    transition = given.transition
+    density = given.emitted
     inputs = [
         initial.view(-1, 2),
         transition if shape == "by_both" else transition[None, None],
@@ -252,7 +255,8 @@ def test_masked_block_under_transforms(outer, inner):
 
 def test_forward_mode_through_a_backward_pass():
     given, inputs = small("shared")
-    leaves, (weights, tangent) = given.leaves(), random_like([inputs[0].new_empty(3)] * 2)
+    leaves = given.leaves()
+    weights, tangent = random_like([inputs[0].new_empty(3)] * 2)
     scores = given.call(hmm.log_likelihood, *leaves)
     with torch.autograd.forward_ad.dual_level():
         dual = torch.autograd.forward_ad.make_dual(weights, tangent)
@@ -263,7 +267,8 @@ def test_forward_mode_through_a_backward_pass():
 
 def test_viterbi_and_raw_lists_compile():
     torch.compiler.reset()
-    net, rows = hmm.HMRNN(2, 2, seed=0, dtype=torch.float64), [[0, 1, 1], [1]]
+    net = hmm.HMRNN(2, 2, seed=0, dtype=torch.float64)
+    rows = [[0, 1, 1], [1]]
 
     def decode(observations):
         return hmm.viterbi(*net.log_parameters(), observations).log_probability
@@ -274,7 +279,8 @@ def test_viterbi_and_raw_lists_compile():
 def test_a_traced_graph_runs_the_kernels_on_new_data():
     given, inputs = small("shared")
     ours = losses(given, "log_likelihood")[0]
-    graph, other = make_fx(lambda a, b, c: ours(a, b, c))(*inputs), random_like(inputs)
+    graph = make_fx(lambda a, b, c: ours(a, b, c))(*inputs)
+    other = random_like(inputs)
     assert_derivatives([graph(*other)], [ours(*other)])
 
 

@@ -55,7 +55,8 @@ def test_weights_are_repeats_and_0_leaves_out_an_impossible_sequence(build, wrap
 @pytest.mark.parametrize("build", [plain, augmented])
 def test_weighted_data_needs_a_choice(build):
     _, losses_of = build()
-    data, every = hmrnn.Sequences(ROWS, weights=WEIGHTS), slice(None)
+    data = hmrnn.Sequences(ROWS, weights=WEIGHTS)
+    every = slice(None)
     with pytest.raises(ValueError, match=r"has weights; pass weighted=True .* weighted=False"):
         losses_of(data, every)
     with pytest.raises(TypeError, match="weighted is a Tensor"):

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+pd = pytest.importorskip("pandas")
+pl = pytest.importorskip("polars")
 
 import hmrnn_core as hmrnn
 from tests.support import cases, contract, oracles

@@ -5,7 +5,8 @@ import io
 import numpy as np
 import pytest
 
-pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+pd = pytest.importorskip("pandas")
+pl = pytest.importorskip("polars")
 
 import hmrnn_core as hmrnn
 from tests.support import cases

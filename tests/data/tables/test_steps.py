@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+pd = pytest.importorskip("pandas")
+pl = pytest.importorskip("polars")
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm

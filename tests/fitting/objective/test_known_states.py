@@ -72,7 +72,8 @@ def test_column_of_an_unsorted_table(as_steps, drop_missed):
 def test_iterates_with_masks_missed_visits_and_weights(seed, masked):
     case = cases.random_case("mixing", 3, 4, lengths=[25, 0, 1, 14, 9], missing=0.2, seed=seed)
     case = cases.with_masks(case, seed) if masked else case
-    rng, weights = np.random.default_rng(seed), [1, 1, 2, 0.5, 0]
+    rng = np.random.default_rng(seed)
+    weights = [1, 1, 2, 0.5, 0]
     known = [rng.integers(-3, 3, n).clip(-1) for n in case.lengths]
     options = {"start": agreement.model_of(case), "method": "baum-welch", "max_iter": 2}
     fit = hmrnn.fit(agreement.data_of(case, weights), known_states=known, **options)
@@ -89,7 +90,8 @@ def test_known_states_name_the_states_of_a_search(method):
 
 
 def test_equal_sequences_with_other_states_are_not_merged():
-    rows, known = [ROWS[2]] * 2, [KNOWN[2], np.roll(KNOWN[2], 1)]
+    rows = [ROWS[2]] * 2
+    known = [KNOWN[2], np.roll(KNOWN[2], 1)]
     assert_updated(hmrnn.fit(rows, known_states=known, **ONE_UPDATE), rows, known)
 
 

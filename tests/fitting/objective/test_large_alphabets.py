@@ -29,9 +29,11 @@ def start_of(dtype=np.float64):
     ],
 )
 def test_updates_are_the_textbook_ones(options, dtype):
-    start, rows = start_of(dtype), SPARSE[:10]
+    start = start_of(dtype)
+    rows = SPARSE[:10]
     prior = [options.get("pseudocounts", {}).get(name, 0) for name in agreement.PARAMETERS]
-    oracle, expected = fits.Oracle(rows, prior=prior), agreement.parameters_of(start)
+    oracle = fits.Oracle(rows, prior=prior)
+    expected = agreement.parameters_of(start)
     for _ in range(3):
         expected = oracle.update(expected, options.get("frozen", ()))
     fit = hmrnn.fit(rows, start=start, method="baum-welch", max_iter=3, tol=0, **options)
@@ -51,7 +53,8 @@ def test_frozen_parts_may_come_from_an_iterator():
 def test_a_rare_unseen_symbol_stays_possible(dtype):
     start = start_of(dtype)
     emission = start.emission.copy()
-    emission[:, 9], emission[:, 10] = 4 * np.finfo(dtype).smallest_subnormal, 0
+    emission[:, 9] = 4 * np.finfo(dtype).smallest_subnormal
+    emission[:, 10] = 0
     start = hmrnn.HMM(start.initial, start.transition, emission, dtype=dtype, normalize=True)
     found = hmrnn.fit(SPARSE, start=start, method="gradient").model.emission
     np.testing.assert_array_equal(found > 0, emission > 0)
@@ -59,7 +62,8 @@ def test_a_rare_unseen_symbol_stays_possible(dtype):
 
 def test_restarts_may_give_weight_to_symbols_that_had_next_to_none():
     emission = np.zeros((2, N_SYMBOLS))
-    emission[:, IDS], emission[:, 20:30] = [[0.98, 0.01, 0.01], [0.99, 0.005, 0.005]], 5e-324
+    emission[:, IDS] = [[0.98, 0.01, 0.01], [0.99, 0.005, 0.005]]
+    emission[:, 20:30] = 5e-324
     start = hmrnn.HMM([0.5, 0.5], [[0.7, 0.3], [0.4, 0.6]], emission)
     fit = hmrnn.fit(SPARSE, start=start, restarts=4, max_iter=0, seed=0)
     fits.Oracle(SPARSE).assert_scores(fit)

@@ -43,7 +43,8 @@ def test_an_unseen_symbol_that_was_asked_for_gets_its_pseudocounts(options):
 
 
 def test_a_date_among_the_symbols_is_refused_and_the_advice_works():
-    spoiled, clean = SYMBOLS.copy(), SYMBOLS.copy()
+    spoiled = SYMBOLS.copy()
+    clean = SYMBOLS.copy()
     spoiled[3, 4] = 20240101
     clean[3, 4] = -1
     with pytest.raises(ValueError, match=r"20240101 at sequence 3, step 4.*missing=\[20240101\]"):

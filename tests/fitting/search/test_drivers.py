@@ -21,7 +21,8 @@ def fit_by(monkeypatch):
     """`hmrnn.fit`, made to take one of the `WAYS`."""
 
     def fit(way, data, **options):
-        lanes, climb = set(), drivers._Loop.__call__
+        lanes = set()
+        climb = drivers._Loop.__call__
 
         def record(loop, *arguments):
             lanes.add(loop.n_models)
@@ -101,7 +102,8 @@ def test_more_states_than_lanes_take(masked, fit_by):
 @fits.every_method
 @pytest.mark.parametrize("way", WAYS[:2])
 def test_threads_and_slices_change_no_bit(way, method, fit_by, monkeypatch):
-    case, found = cases.random_case(lengths=LENGTHS), []
+    case = cases.random_case(lengths=LENGTHS)
+    found = []
     monkeypatch.setattr(drivers, "THREADED_WORK", 0)
     for n_threads, work in ((1, drivers.SLICE_WORK), (3, drivers.SLICE_WORK), (2, 10**5)):
         monkeypatch.setattr(threads, "available", lambda n=n_threads: n)

@@ -42,7 +42,8 @@ def forbid_refits(monkeypatch, error=AssertionError):
 
 def deviance(fit, oracle, entry, value, frozen):
     """Twice what holding `entry` at `value` costs the oracle's objective, by scipy."""
-    parameters, estimate = agreement.parameters_of(fit.model), fits.flat(fit.model)
+    parameters = agreement.parameters_of(fit.model)
+    estimate = fits.flat(fit.model)
     ends = np.cumsum([part.size for part in parameters])[:-1]
     free = fits.flat(
         np.full(part.shape, name not in frozen)

@@ -19,12 +19,14 @@ def statuses(fit):
     "extras", ["", "weights", "masks", "known", "prior", "frozen", "weights masks known prior"]
 )
 def test_errors_are_those_of_the_oracles_hessian(extras):
-    (observations, states), rng = fits.sample(n_sequences=100), np.random.default_rng(0)
+    observations, states = fits.sample(n_sequences=100)
+    rng = np.random.default_rng(0)
     rows = [np.where(rng.random(12) < 0.1, -1, row) for row in observations]
     case = cases.case(agreement.parameters_of(TRUTH), *rows, rows[0], "", "2")
     case = cases.with_masks(case) if "masks" in extras else case
     weights = rng.choice([0, 0.5, 1, 3], len(case.lengths)) if "weights" in extras else None
-    known, prior = None, 1.5 * ("prior" in extras)
+    known = None
+    prior = 1.5 * ("prior" in extras)
     if "known" in extras:
         known = [np.where(rng.random(12) < 0.2, row, -1) for row in states]
         known += [np.full(n, -1) for n in case.lengths[-3:]]
