@@ -58,6 +58,20 @@ def test_copies_give_the_same_answers(model, clone):
     np.testing.assert_array_equal(actual, model.log_likelihood(data))
 
 
+def test_a_pickle_holds_the_arguments_bit_for_bit_and_nothing_else(dtype):
+    rows = np.random.default_rng(0).random((5, 2))
+    week = np.timedelta64(7, "D")
+    model = hmrnn.HMM(
+        rows[0], rows[1:3], rows[3:], dtype=dtype, normalize=True, labels=["a", "b"], step=week
+    )
+    pickled = pickle.dumps(model)
+    assert pickled.count(b"hmrnn_core") == 1  # the class itself
+    other = pickle.loads(pickled)
+    assert (other.dtype, other.labels, other.step) == (dtype, ("a", "b"), week)
+    for name in agreement.PARAMETERS:
+        assert getattr(other, name).tobytes() == getattr(model, name).tobytes()
+
+
 def test_column_major_parameters(model):
     other = hmrnn.HMM(*map(np.asfortranarray, cases.SMALL))
     np.testing.assert_array_equal(other.smooth([0, 1, 1]), model.smooth([0, 1, 1]))

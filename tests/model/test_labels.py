@@ -1,6 +1,7 @@
 """Labelled data meets a model by name, or raises: it is never read in the wrong order."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from tests.support import cases, contract
 
 PLAIN = hmrnn.HMM(*cases.SMALL)
 NAMED = hmrnn.HMM(*cases.SMALL, labels=["well", "ill"])
-NAMES, SYMBOLS = ["well", None, "ill", "ill"], [0, -1, 1, 1]
+NAMES = ["well", None, "ill", "ill"]
+SYMBOLS = [0, -1, 1, 1]
 
 
 def tabled(values):
@@ -35,7 +37,8 @@ def assert_read_as(model, data, symbols, **options):
 def test_every_call_matches_labels_by_name(call):
     data = tabled(NAMES)
     assert data.labels == ("ill", "well")
-    named, plain = getattr(NAMED, call)(data), getattr(PLAIN, call)([SYMBOLS])
+    named = getattr(NAMED, call)(data)
+    plain = getattr(PLAIN, call)([SYMBOLS])
     np.testing.assert_equal(list(named), list(plain))
 
 
@@ -131,3 +134,11 @@ def test_the_augmented_network_matches_labels():
     for outcomes in (None, torch.zeros(1, 4)):
         scores = -net(tabled(NAMES), covariates, outcomes).observation.detach()
         contract.assert_log_likelihood(scores, PLAIN.log_likelihood(SYMBOLS), 4)
+
+
+def test_a_recoding_lives_no_longer_than_its_data():
+    data = hmrnn.Sequences([[0, 1]], labels=NAMED.labels[::-1])
+    recoded = weakref.ref(NAMED.alphabet.read(data, None))
+    assert recoded() is not None
+    del data
+    assert recoded() is None

@@ -66,7 +66,8 @@ def test_a_module_takes_the_labels_and_step_that_it_lacks(options, assign):
     ],
 )
 def test_labels_and_steps_of_every_kind_come_back(labels, step):
-    source, target = parent(labels=labels, step=step), parent()
+    source = parent(labels=labels, step=step)
+    target = parent()
     target.load_state_dict(through_a_file(source.state_dict()))
     expected = hmrnn.HMM(*PARAMETERS, labels=labels, step=step)
     for net in (target.plain, target.augmented.chain):
@@ -110,7 +111,8 @@ def test_loading_leaves_the_callers_dict_alone():
 
 def test_dicts_of_version_0_1_0_load_strictly():
     old = torch.load(OLD / "state-dicts-0.1.0.pt", weights_only=True)
-    net, nested = blank(labels=MODEL.labels), parent(labels=MODEL.labels)
+    net = blank(labels=MODEL.labels)
+    nested = parent(labels=MODEL.labels)
     net.load_state_dict(old["alone"], strict=True)
     nested.load_state_dict(old["nested"], strict=True)
     for each in (net, nested.plain, nested.augmented.chain):
@@ -119,7 +121,8 @@ def test_dicts_of_version_0_1_0_load_strictly():
 
 
 def test_a_whole_module_saved_by_version_0_1_0_loads():
-    old, net = torch.load(OLD / "module-0.1.0.pt", weights_only=False), blank()
+    old = torch.load(OLD / "module-0.1.0.pt", weights_only=False)
+    net = blank()
     net.load_state_dict(old.state_dict())
     assert_is_the_model(old)
     assert_is_the_model(net)
@@ -163,7 +166,8 @@ def table(**options):
 
 
 def test_modules_keep_the_step_and_read_tables_as_the_model_does():
-    net, augmented = hmm.HMRNN.from_hmm(MODEL), hmm.AugmentedHMRNN.from_hmm(MODEL, 1)
+    net = hmm.HMRNN.from_hmm(MODEL)
+    augmented = hmm.AugmentedHMRNN.from_hmm(MODEL, 1)
     assert net.to_hmm().step == augmented.chain.to_hmm().step == 1
     covariates = torch.zeros(1, 1, dtype=torch.float64)
     expected = MODEL.log_likelihood([["low", None, None, None, None, "high"]])
@@ -184,6 +188,16 @@ def test_a_module_with_a_step_compiles_as_one_graph(step):
     torch.testing.assert_close(compiled(data), net(data))
 
 
+def test_a_module_compiles_as_one_graph_on_data_that_it_has_recoded():
+    torch.compiler.reset()
+    net = blank(labels=MODEL.labels)
+    compiled = torch.compile(net, fullgraph=True, backend="aot_eager")
+    for symbols in ([[0, 1]], [[1, 1]]):
+        data = hmrnn.Sequences(symbols, labels=MODEL.labels[::-1])
+        expected = net(data)
+        torch.testing.assert_close(compiled(data), expected)
+
+
 def test_a_subclass_keeps_its_own_extra_state():
     class Counting(hmm.HMRNN):
         epoch = 0
@@ -194,13 +208,15 @@ def test_a_subclass_keeps_its_own_extra_state():
         def set_extra_state(self, state):
             self.epoch = state["epoch"]
 
-    saved, loaded = Counting(2, 2, labels=["a", "b"]), Counting(2, 2)
+    saved = Counting(2, 2, labels=["a", "b"])
+    loaded = Counting(2, 2)
     saved.epoch = 3
     loaded.load_state_dict(saved.state_dict())
     assert (loaded.epoch, loaded.labels) == (3, ("a", "b"))
 
 
 def test_the_dict_passes_through_distributed_checkpoints():
-    saved, loaded = hmm.HMRNN(2, 2, labels=["a", "b"]), hmm.HMRNN(2, 2, labels=["a", "b"])
+    saved = hmm.HMRNN(2, 2, labels=["a", "b"])
+    loaded = hmm.HMRNN(2, 2, labels=["a", "b"])
     set_model_state_dict(loaded, get_model_state_dict(saved))
     assert torch.equal(loaded.emission_logits, saved.emission_logits)
