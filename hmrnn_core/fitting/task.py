@@ -1,6 +1,5 @@
 """A fit's arguments, checked and made ready. `fit.py` says what they mean."""
 
-from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -63,11 +62,6 @@ def _describe_share(data: Sequences, options: Options) -> _Share:
     )
 
 
-def _make_space(k: int, n_symbols: int, start: Sequence[Array] | None, options: Options) -> Space:
-    frozen = read_frozen(options["frozen"])
-    return Space(k, n_symbols, start, options["zeros"], frozen, options["pseudocounts"])
-
-
 def _are_unseen_symbols_alike(options: Options, numbered: bool) -> bool:
     """Whether the options leave a search free to take them as one symbol."""
     if bears_on_emissions(options["zeros"]) or counts_by_symbol(options["pseudocounts"]):
@@ -108,7 +102,8 @@ class Task:
             size = k * (1 + k + n_symbols)
             check_fits(256 * size, f"a fit of {k} states and {n_symbols} symbols")
             check_symbols(data, n_symbols)
-            self.space = _make_space(k, n_symbols, start.arrays if start else None, options)
+            constraints = options["zeros"], read_frozen(options["frozen"]), options["pseudocounts"]
+            self.space = Space(k, n_symbols, start.arrays if start else None, *constraints)
             known = options["known_states"]
             states = None if known is None else read_states(known, data, k)
             swept = with_known_states(data, states, k, n_symbols)
@@ -120,7 +115,7 @@ class Task:
         if self.lumping:
             data = self.lumping.data
             n_symbols = data.n_symbols
-            self.space = _make_space(k, n_symbols, self.lumping.start, options)
+            self.space = Space(k, n_symbols, self.lumping.start, *constraints)
             swept = with_known_states(data, states, k, n_symbols)
             self.problem = Problem(self.space, swept, options["device"], communicator)
 
