@@ -281,7 +281,7 @@ def test_all_ranks_empty(ranks):
 
 
 def fit_with_a_fault(data, target):
-    with mock.patch.object(*target or (Starts, "offspring"), side_effect=OSError("lost")):
+    with mock.patch.object(*target or (Starts, "perturbed"), side_effect=OSError("lost")):
         return fit_shard(data, FEW)
 
 

@@ -62,7 +62,7 @@ def test_the_mixture_of_school_leavers_is_found():
     assert fit.log_likelihood == pytest.approx(-16221.729, abs=1e-3)
 
 
-def test_offspring_that_return_to_the_best_value_do_not_confirm_it():
+def test_perturbed_starts_that_return_to_the_best_value_do_not_confirm_it():
     fit = hmrnn.fit(fits.sample(30, 100)[0], n_states=2, restarts=64, seed=0)
     reached = fit.restarts > fit.log_likelihood - 0.01
     assert reached[32:].any()
