@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 import hmrnn_core as hmrnn
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 UPDATES = 500
 
@@ -17,7 +17,7 @@ def baum_welch(start: hmrnn.HMM, data: hmrnn.Sequences, updates: int) -> hmrnn.H
 
 
 def gradient_descent(start: hmrnn.HMM, data: hmrnn.Sequences, updates: int) -> hmrnn.HMM:
-    net = hmm.HMRNN.from_hmm(start)
+    net = hmrnn_torch.HMRNN.from_hmm(start)
     # Adam with a short memory keeps pace with a probability that heads for zero.
     optimizer = torch.optim.Adam(net.parameters(), lr=0.1, betas=(0.9, 0.95), fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=updates)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from examples.frames import padded
 from examples.training import minimise
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 DEAD = 3
 # The start of a fit. Its zeros are structural.
@@ -34,19 +34,17 @@ def fit(frame: pd.DataFrame) -> Fit:
     log_initial = torch.eye(4, dtype=torch.float64)[observations[:, 0].long()].log()  # (N, 4)
     observations[:, 0] = -1  # the first visit has given the state, so it emits nothing
     gaps, gap_of_step = times.diff().clamp_min(0).unique(return_inverse=True)
-    log_rates, logits = (
-        torch.tensor(start, dtype=torch.float64).log().requires_grad_()
-        for start in (RATES, EMISSION)
-    )
+    log_rates = torch.tensor(RATES, dtype=torch.float64).log().requires_grad_()
+    logits = torch.tensor(EMISSION, dtype=torch.float64).log().requires_grad_()
 
     def loss() -> Tensor:
         rates = log_rates.exp()
         generator = rates - rates.sum(1).diag()
-        moves = torch.linalg.matrix_exp(generator * gaps[:, None, None])
+        transition = torch.linalg.matrix_exp(generator * gaps[:, None, None])
         # Dying at a known time has a density: reach any living state, then leave it.
-        moves = torch.cat([moves[..., :DEAD], moves @ rates[:, DEAD:]], -1)
-        log_transition = hmm.safe_log(moves)[gap_of_step]  # (N, T - 1, 4, 4)
-        return -hmm.log_likelihood(
+        transition = torch.cat([transition[..., :DEAD], transition @ rates[:, DEAD:]], -1)
+        log_transition = hmrnn_torch.safe_log(transition)[gap_of_step]  # (N, T - 1, 4, 4)
+        return -hmrnn_torch.log_likelihood(
             log_initial, log_transition, logits.log_softmax(-1), observations, lengths=lengths
         ).sum()
 
@@ -55,9 +53,13 @@ def fit(frame: pd.DataFrame) -> Fit:
 
 
 def simulate(n_patients: int = 1000, years: float = 10, seed: int = 0) -> pd.DataFrame:
-    rng, rates, rows = np.random.default_rng(seed), np.array(SIMULATED_RATES), []
+    rng = np.random.default_rng(seed)
+    rates = np.array(SIMULATED_RATES)
+    rows = []
     for patient in range(n_patients):
-        state, now, visit = 0, 0.0, 1.0
+        state = 0
+        now = 0.0
+        visit = 1.0  # the time of the next one
         rows.append((patient, now, state))
         while state != DEAD and now < years:
             now += rng.exponential(1 / rates[state].sum())

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 import hmrnn_core as hmrnn
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 CHAIN = hmrnn.HMM([0.5, 0.5], [[0.95, 0.05], [0.1, 0.9]], [[1.0], [1.0]])
 NOISE = 0.4
@@ -47,7 +47,7 @@ def train(x: Tensor, y: Tensor) -> Model:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.03)
     for _ in range(400):
         optimizer.zero_grad()
-        scores = hmm.log_likelihood(*model.chain(), log_density=model.log_density(x, y))
+        scores = hmrnn_torch.log_likelihood(*model.chain(), log_density=model.log_density(x, y))
         (-scores.mean()).backward()
         optimizer.step()
     return model
@@ -63,8 +63,10 @@ def main() -> None:
         ("network", model.chain(), model.log_density(x, y)),
         ("truth", true_chain, Normal(curves(x), NOISE).log_prob(y)),
     ):
-        score = hmm.log_likelihood(initial, transition, log_density=density).sum() / y.numel()
-        path = hmm.viterbi(initial, transition, log_density=density).path
+        score = (
+            hmrnn_torch.log_likelihood(initial, transition, log_density=density).sum() / y.numel()
+        )
+        path = hmrnn_torch.viterbi(initial, transition, log_density=density).path
         agreement = (path == states).double().mean().item()
         found = max(agreement, 1 - agreement)  # the states' order is arbitrary
         print(f"  {name:8} log-likelihood a step {score:.3f}, regimes recovered {found:.3f}")

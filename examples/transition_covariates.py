@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from examples.frames import padded, pbcseq
 from examples.training import minimise
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 
 class Model:
@@ -21,7 +21,8 @@ class Model:
 
     def __init__(self, frame: pd.DataFrame, covariates: Sequence[str]) -> None:
         values, self.lengths = padded(frame, ["obs", *covariates])
-        self.observations, self.x = values[..., 0], pad(values[..., 1:], (1, 0), value=1.0)
+        self.observations = values[..., 0]
+        self.x = pad(values[..., 1:], (1, 0), value=1.0)  # with a 1 for the intercept
         self.n_symbols = int(frame["obs"].max()) + 1
 
     def split(self, vector: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,7 +39,7 @@ class Model:
             pad(emission, (1, 0)),
         )
         initial, transition, emitted = (each.log_softmax(-1) for each in logits)
-        return -hmm.log_likelihood(
+        return -hmrnn_torch.log_likelihood(
             initial, transition, emitted, self.observations, lengths=self.lengths
         ).sum()
 
@@ -59,7 +60,8 @@ def main() -> None:
     covariates = ["age10", "albumin0"]
     model = Model(pbcseq(), covariates)
     vector = model.fit()
-    estimates, errors = model.split(vector)[0], model.split(model.standard_errors(vector))[0]
+    estimates, _ = model.split(vector)
+    errors, _ = model.split(model.standard_errors(vector))
     print(f"Liver patients, low or high bilirubin. Log-likelihood {-model.loss(vector):.3f}")
     for i, event in enumerate(("start high", "low to high", "high to low")):
         for j, name in enumerate(["intercept", *covariates]):

@@ -12,7 +12,7 @@ from torch.distributions import Bernoulli, Normal
 from torch.nn.functional import pad
 
 from examples.training import minimise
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 
 class Model(nn.Module):
@@ -31,7 +31,7 @@ class Model(nn.Module):
         density = Normal(self.mean, self.log_sd.exp()).log_prob(time)
         density = density + Bernoulli(logits=self.accuracy).log_prob(correct)
         logits = pad((self.intercept + self.slope * payoff[:, :-1])[..., None], (1, 0))
-        return -hmm.log_likelihood(
+        return -hmrnn_torch.log_likelihood(
             self.initial.log_softmax(-1), logits.log_softmax(-1), log_density=density
         ).sum()
 
@@ -44,7 +44,9 @@ def fit(frame: pd.DataFrame) -> tuple[float, Model]:
 
 
 def simulate(n_trials: int = 2000, seed: int = 0) -> pd.DataFrame:
-    rng, state, rows = np.random.default_rng(seed), 0, []
+    rng = np.random.default_rng(seed)
+    state = 0
+    rows = []
     for payoff in np.sin(np.arange(n_trials) / 20) ** 2:
         time = rng.normal((5.5, 6.4)[state], 0.25)
         rows.append((time, int(rng.random() < (0.5, 0.9)[state]), payoff))
