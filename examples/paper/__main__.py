@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from bench import machine, markdown
-from examples.paper import cohorts, plots, published, recovery, tables
+from examples.paper import cohorts, plots, published, recovery, tables, timing
 
 DOCS = Path(__file__).parents[2] / "docs"
 METHODS = {"HMRNN": recovery.adam, "Baum-Welch": recovery.baum_welch, "hmmlearn": recovery.hmmlearn}
@@ -37,7 +36,8 @@ def simulated_cohort(assessment: str) -> str:
 
 def real_cohort() -> str:
     print("Section 4.2: liver patients", flush=True)
-    cohort, fits = cohorts.liver_patients(), FITS | {"Covariates only": cohorts.covariates_only}
+    cohort = cohorts.liver_patients()
+    fits = FITS | {"Covariates only": cohorts.covariates_only}
     return tables.models(
         {name: cohorts.timed(fit, cohort, cohorts.TIGHT_TOLERANCE) for name, fit in fits.items()},
         digits=3,
@@ -48,7 +48,7 @@ def main(design: recovery.Design, docs: Path) -> None:
     blocks = synthetic(design, docs / "images")
     blocks |= {assessment: simulated_cohort(assessment) for assessment in published.TABLES}
     blocks["pbcseq"] = real_cohort()
-    blocks["machine"] = markdown.conditions(machine.describe(["numba", "torch", "hmmlearn"]))
+    blocks["machine"] = timing.conditions()
     page = docs / "paper.md"
     page.write_text(tables.fill(page.read_text("utf-8"), blocks), "utf-8")
     print(blocks["agreement"], blocks["costs"], f"Wrote {page}", sep="\n\n")

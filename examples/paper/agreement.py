@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 
-from examples.paper.recovery import Result, parts
-from hmrnn_core.results import Array
+from examples.paper.recovery import Array, Result, parts
 
 CLOSE = 0.05
 PERMUTATIONS = 1999

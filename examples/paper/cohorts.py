@@ -12,7 +12,7 @@ from examples.frames import padded, pbcseq
 from examples.paper.published import PATIENTS_BY_VISITS, Column
 from examples.paper.timing import fastest
 from examples.training import minimise
-from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.bindings import torch as hmrnn_torch
 
 PAPER_TOLERANCE = 1e-5  # a change of 0.001% in the log-likelihood
 TIGHT_TOLERANCE = 1e-12
@@ -27,7 +27,7 @@ class Cohort(NamedTuple):
     outcomes: Tensor
 
 
-def _column(net: hmm.AugmentedHMRNN, cohort: Cohort, with_head: bool) -> Column:
+def _column(net: hmrnn_torch.AugmentedHMRNN, cohort: Cohort, with_head: bool) -> Column:
     """`net`, with its initial probabilities averaged over the patients."""
     with torch.no_grad():
         initial, transition, emission = (p.exp() for p in net.log_parameters(cohort.covariates))
@@ -44,7 +44,7 @@ def simulate(table: Column, seed: int = 0) -> tuple[Cohort, Column]:
     covariates = torch.tensor(rng.normal(size=(len(lengths), len(EFFECTS))))
     covariates[:, 0] = covariates[:, 0].sign()
     model = hmrnn.HMM(*table[:3], normalize=True)
-    truth = hmm.AugmentedHMRNN.from_hmm(model, len(EFFECTS)).requires_grad_(False)
+    truth = hmrnn_torch.AugmentedHMRNN.from_hmm(model, len(EFFECTS)).requires_grad_(False)
     truth.covariate_weight[1:] = torch.tensor(EFFECTS)
     truth.head_intercept.fill_(HEAD[0])
     truth.head_slope.fill_(HEAD[1])
@@ -88,13 +88,13 @@ def baum_welch(cohort: Cohort, tolerance: float) -> Column:
 
 
 def network(cohort: Cohort, tolerance: float) -> Column:
-    net = hmm.HMRNN.from_hmm(_start(cohort))
+    net = hmrnn_torch.HMRNN.from_hmm(_start(cohort))
     minimise(lambda: net(cohort.data).sum(), net.parameters(), tolerance)
     return _plain_column(net.to_hmm(), cohort)
 
 
 def augmented(cohort: Cohort, tolerance: float, with_head: bool = True) -> Column:
-    net = hmm.AugmentedHMRNN.from_hmm(_start(cohort), cohort.covariates.shape[1])
+    net = hmrnn_torch.AugmentedHMRNN.from_hmm(_start(cohort), cohort.covariates.shape[1])
     inputs = cohort if with_head else cohort[:2]
     minimise(lambda: net(*inputs).total.sum(), net.parameters(), tolerance)
     return _column(net, cohort, with_head)

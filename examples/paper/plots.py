@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from examples.paper.agreement import ordered_pairs
-from examples.paper.recovery import Result
-from hmrnn_core.results import Array
+from examples.paper.recovery import Array, Result
 
 COLOURS = ("#D55E00", "#0072B2", "#009E73")
 

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from hmmlearn.hmm import CategoricalHMM
+from numpy.typing import NDArray
 from torch import Tensor
 
 import hmrnn_core as hmrnn
 from examples.paper.timing import fastest
-from hmrnn_core.bindings import torch as hmm
-from hmrnn_core.results import Array
+from hmrnn_core.bindings import torch as hmrnn_torch
+
+Array = NDArray[Any]
 
 # The diagonals of the transition matrix, then of the emission matrix.
 GRID = tuple(product((0.95, 0.67), repeat=4))
@@ -61,15 +63,17 @@ def simulate(
 def _score(logs: Tensor, data: hmrnn.Sequences) -> Tensor:
     """The log-likelihood of sequence n under model n."""
     initial, transition, emission = parts(logs)
-    return hmm.log_likelihood(initial, transition[:, None], emission, data)
+    return hmrnn_torch.log_likelihood(initial, transition[:, None], emission, data)
 
 
 def _until_settled(
     update: Callable[[Tensor, Tensor, hmrnn.Sequences], Tensor], starts: Array, observations: Array
 ) -> tuple[Array, Array]:
     """Apply `update(models, their indices, their data)` to the batch, dropping runs that settle."""
-    models, updates = torch.tensor(starts), np.zeros(len(starts), int)
-    active, data = torch.arange(len(starts)), hmrnn.Sequences(observations)
+    models = torch.tensor(starts)
+    updates = np.zeros(len(starts), int)
+    active = torch.arange(len(starts))
+    data = hmrnn.Sequences(observations)
     for _ in range(MOST_UPDATES):
         before = models[active]
         models[active] = after = update(before, active, data)
@@ -124,7 +128,8 @@ def baum_welch(starts: Array, observations: Array) -> tuple[Array, Array]:
 
 def hmmlearn(starts: Array, observations: Array) -> tuple[Array, Array]:
     """hmmlearn's Baum-Welch, one fit after another, until the log-likelihood gains under 1e-5."""
-    models, updates = [], []
+    models = []
+    updates = []
     for start, sequence in zip(starts, observations, strict=True):
         model = CategoricalHMM(
             2, n_features=2, n_iter=MOST_UPDATES, tol=1e-5, init_params="", implementation="scaling"

@@ -5,20 +5,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bench.markdown import duration, table, verdict
 from examples.paper.agreement import CLOSE, Agreement, compare
 from examples.paper.published import Column
-from examples.paper.recovery import MOST_UPDATES, Result
-from hmrnn_core.results import Array
+from examples.paper.recovery import MOST_UPDATES, Array, Result
+from examples.paper.timing import duration
 
 PUBLISHED = Agreement(0.997, 21, [0.40, 0.90], [0.29, 0.27])
-LEAST_SPEED_UP = 5
-MOST_LIKELIHOOD_GAP = 0.05
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> str:
+    """A Markdown table headed by the rows' keys, padded so that its columns line up."""
+    names = list(rows[0])
+    widths = [max(len(name), *(len(row[name]) for row in rows)) for name in names]
+    rule = ["-" * width for width in widths]
+    lines = [names, rule, *([row[name] for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _side_by_side(columns: Mapping[str, Mapping[str, str]]) -> str:
     labels = dict.fromkeys(label for cells in columns.values() for label in cells)
-    return table(
+    return _table(
         [
             {"": label} | {name: cells.get(label, "") for name, cells in columns.items()}
             for label in labels
@@ -55,7 +61,8 @@ def costs(results: Mapping[str, Result]) -> str:
         }
         for name, result in results.items()
     }
-    ours, theirs = results["HMRNN"], results["hmmlearn"]
+    ours = results["HMRNN"]
+    theirs = results["hmmlearn"]
     speed_up = theirs.seconds / ours.seconds
     untuned = theirs.seconds / results["HMRNN, constant rate"].seconds
     gap = ours.log_likelihood.mean() - theirs.log_likelihood.mean()
@@ -63,11 +70,9 @@ def costs(results: Mapping[str, Result]) -> str:
         f"{_side_by_side(columns)}\n\n"
         f"- The HMRNNs take **{ours.seconds / results['Baum-Welch'].seconds:.2f}x** the time of "
         "Baum-Welch on the same kernels. The paper has 33x (medians of 64.28 s and 1.93 s).\n"
-        f"- They finish **{speed_up:.1f}x** sooner than hmmlearn (goal: "
-        f"{verdict(f'at least {LEAST_SPEED_UP}x', speed_up >= LEAST_SPEED_UP)}). "
+        f"- They finish **{speed_up:.1f}x** sooner than hmmlearn. "
         f"At a constant rate the ratio is {untuned:.1f}x.\n"
-        f"- Their mean best log-likelihood minus hmmlearn's is **{gap:+.3f}** (goal: "
-        f"{verdict(f'within {MOST_LIKELIHOOD_GAP}', abs(gap) <= MOST_LIKELIHOOD_GAP)})."
+        f"- Their mean best log-likelihood minus hmmlearn's is **{gap:+.3f}**."
     )
 
 
@@ -90,7 +95,7 @@ def _model_cells(column: Column, digits: int) -> dict[str, str]:
 
 def models(columns: Mapping[str, Column], digits: int) -> str:
     """A row for each model, with log-likelihoods to `digits` decimals."""
-    return table(
+    return _table(
         [{"Model": name} | _model_cells(column, digits) for name, column in columns.items()]
     )
 
