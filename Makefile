@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: test test-cuda fuzz demo paper bench lint
+.PHONY: kernels test test-cuda fuzz demo paper bench lint
 
 # Neighbouring tests need the same kernels, so the workers start far apart and compile each once.
 test: $(VENV)/dev.stamp

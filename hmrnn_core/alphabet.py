@@ -7,13 +7,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from hmrnn_core.data import steps
-from hmrnn_core.data.batch import Codes
+from hmrnn_core.data.batch import MISSING_CODE, Codes
 from hmrnn_core.data.contents import pack, read_observations
 from hmrnn_core.data.forms import LabelsLike, Lengths, StepLike
 from hmrnn_core.data.sequences import Data, Sequences, as_sequences, contents_of, describe_place
 from hmrnn_core.data.text import spelling
 from hmrnn_core.data.values import Labels, abridged, read_labels, symbols_by_name
-from hmrnn_core.kernels.job import MISSING_CODE
 
 # Data in the order of other labels, kept for as long as the data itself is.
 _RECODINGS: WeakKeyDictionary[Sequences, dict[Labels, Sequences]] = WeakKeyDictionary()

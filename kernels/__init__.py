@@ -1,16 +1,22 @@
 """Numba kernels: arrays in, arrays out, nothing validated.
 
-Start with `arithmetic.py` for the paper's block, `forward.py` for the recurrence and
-`backward.py` for its gradient. One sweep (`sweep.py`) serves every call on every device. It is
-specialised by a `job.Spec`, which picks:
+Start with `reference.py`: the paper's equations 2 to 5 and their gradient, in plain NumPy. The fast
+twins of its two loops are `sweep/forward.py` and `sweep/backward.py`. That one sweep serves every
+call on every device, and is put together from these parts:
 
-- an arithmetic: scaled, extended-range or max-plus (`arithmetic.py`), with or without tangents
-  (`tangents.py`);
-- a layout: in each lane a sequence (`lanes.py`), a state (`rows.py`) or a model (`models.py`);
-- a chain: one for all sequences (`shared_chain.py`) or one that varies (`varying_chain.py`);
-- an emission source (`emissions.py`): symbols or log-densities.
+    semirings/     what a number is: a scaled probability, one of extended range, or a log
+    layouts/       what a SIMD lane holds: a sequence, a state or a model
+    chains/        where the transitions come from, and where their counts go
+    sources/       the same for the emissions
+    cpu/, cuda/    the two machines (`machine.py`), on which a lane is a register's or a thread
 
-A machine says what a lane is: part of a SIMD register (`cpu/`) or a thread (`cuda/`).
-`encoder.py` puts the parameters in the form that sweeps read (`tables.py`).
-`fitting/` holds the optimisers that call the sweep.
+Around it:
+
+    config.py, arguments.py    which sweep is meant, and what it is run on
+    tables/        parameters in the form that the sweep reads
+    batching/      observations in the form that the sweep reads
+    chunks/        cutting one long sequence so that it fills the lanes
+    families/      emission densities and sampling
+    optimize/      Baum-Welch and L-BFGS, looping over the sweep
+    compile/       from a kernel to its address on the CPU: shipped, cached or compiled
 """

@@ -1,43 +1,93 @@
-"""How kernel parts are put together and cached."""
+"""What kernels are written with: small functions that get inlined, and namespaces of them.
 
-import gc
-import hashlib
+A kernel is ordinary Python, specialised by closures. Nothing is compiled here. `inline` only notes
+a function, and each device's compiler takes up the notes when it is first needed.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from types import FunctionType, ModuleType
-from typing import Any, Self
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-import numba
-import numpy as np
-from numba import types
-from numba.core.compiler import Compiler
-from numba.extending import overload, register_jitable
-
-# What kernels pass around. Numba types these when it compiles; the names are for the reader.
+# Numba types these when it compiles, and differently for each machine and semiring.
 Value = Any  # one real, integer or flag in each lane
-Number = Any  # one quantity of an arithmetic in each lane
-View = Any  # memory addressed in cells, a cell being one value for each lane
-Pointer = Any  # memory addressed in elements
+Number = Any  # one element of a semiring in each lane
 
-# Nothing calls these from C, and a wrapper for that would double the time to compile each.
-_INLINED = {"forceinline": True, "no_cfunc_wrapper": True}
-inline: Callable[[Callable[..., Any]], Any] = register_jitable(error_model="numpy", **_INLINED)
+Function = TypeVar("Function", bound=Callable[..., object])
+Part = TypeVar("Part")
+
+
+class View(Protocol):
+    """Memory that is addressed in vectors, a vector being one value for each lane."""
+
+    def __getitem__(self, index: int, /) -> Value: ...
+
+
+class Pointer(View, Protocol):
+    """Memory that is addressed in elements."""
+
+    def __setitem__(self, index: int, value: Value, /) -> None: ...
+
+
+class Helper(NamedTuple):
+    """A function that kernels may call, and how to compile it."""
+
+    function: Callable[..., object]
+    inlined: bool = True
+    fastmath: tuple[str, ...] = ()
+
+
+HELPERS: list[Helper] = []
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call `function`, which becomes part of each caller."""
+    HELPERS.append(Helper(function))
+    return function
+
+
+def outline(function: Function) -> Function:
+    """As `inline`, for a function so large that it is copied only where constants shrink it."""
+    HELPERS.append(Helper(function, inlined=False))
+    return function
+
+
+def reordering(function: Function) -> Function:
+    """As `inline`, for a function whose sums may be taken in any order, so that they vectorise."""
+    HELPERS.append(Helper(function, fastmath=("reassoc", "contract")))
+    return function
+
+
+def namespace(protocol: type[Part], *functions: Callable[..., object], **members: object) -> Part:
+    """An object with exactly the members that `protocol` declares. Functions go by their names.
+
+    It is a module, because Numba resolves the members of modules when it compiles.
+    """
+    given = {function.__name__: function for function in functions} | members
+    if mismatched := members_of(protocol) ^ given.keys():
+        raise TypeError(f"{protocol.__name__} is not matched in {sorted(mismatched)}")
+    module = ModuleType(protocol.__name__)
+    vars(module).update(given)
+    return cast(Part, module)
+
+
+def members_of(protocol: type) -> set[str]:
+    """The names that `protocol` declares."""
+    declared = [*vars(protocol), *protocol.__annotations__]
+    return {name for name in declared if not name.startswith("_")}
 
 
 @inline
-def nothing(*_: Any) -> None:
-    """What a part of a kernel does at a point that is of no concern to it."""
+def nothing(*_: object) -> None:
+    """What a part does at a point that is of no concern to it."""
 
 
 @inline
-def same(a: Any) -> Any:
+def same(a: Value) -> Value:
     return a
 
 
 @inline
-def first_of(a: Any, *_: Any) -> Any:
+def first_of(a: Value, *_: object) -> Value:
     return a
 
 
@@ -57,111 +107,3 @@ def two_sum(a: Value, b: Value) -> tuple[Value, Value]:
     total = a + b
     added = total - a
     return total, (a - (total - added)) + (b - added)
-
-
-class Namespace(ModuleType):
-    """Named functions and constants. It is a module because Numba resolves those when compiling."""
-
-    def __init__(self, *functions: Any, **members: Any) -> None:
-        super().__init__("namespace")
-        self.extend(*functions, **members)
-
-    def extend(self, *functions: Any, **members: Any) -> Self:
-        vars(self).update({function.__name__: function for function in functions}, **members)
-        return self
-
-
-# Numba keys its cache by a pickle of a function's closure. So an entry point closes over a name
-# alone and calls its body by that, and the body is built only when the cache misses.
-_BODIES: dict[str, Callable[[], Any]] = {}
-
-
-def _spell(setting: Any) -> str:
-    return "_".join(map(_spell, setting)) if isinstance(setting, tuple) else str(setting)
-
-
-def name_body(build: Callable[[], Any], *settings: Any) -> str:
-    """The name for the body that `build` returns, which the `settings` must determine.
-
-    A body is a plain function of that name and a tuple of arguments.
-    """
-    name = _spell(settings)
-    _BODIES.setdefault(name, cache(build))
-    return name
-
-
-def as_body(function: Any) -> Any:
-    """The body that calls `function` on its arguments."""
-    return lambda name, arguments: function(*arguments)
-
-
-def call_body(name: str, arguments: Any) -> Any:
-    return _BODIES[name]()(name, arguments)
-
-
-@overload(call_body, prefer_literal=True, strict=False, jit_options=_INLINED)
-def _compile_body(name: Any, arguments: Any) -> Any:
-    return _BODIES[name.literal_value]() if isinstance(name, types.StringLiteral) else None
-
-
-@cache
-def _digest_sources(folder: Path) -> str:
-    """Numba notices edits only to a cached function's own file, not to the files of its callees.
-
-    Those are in its own folder, or are part of the sweep.
-    """
-    root = Path(__file__).parent
-    folders = dict.fromkeys((root, root / "cpu", root / "cuda", folder))
-    sources = [path for each in folders for path in sorted(each.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-
-
-def versioned(function: Callable[..., Any], variant: str) -> Callable[..., Any]:
-    """`function`, renamed so that each variant and each version of the sources is cached apart."""
-    digest = _digest_sources(Path(function.__code__.co_filename).parent)
-    function.__qualname__ = f"{function.__name__}_{variant}_{digest}"
-    return function
-
-
-class _Uncollected(Compiler):
-    """Compiles with the garbage collector paused. It would otherwise take an eighth of the time."""
-
-    def compile_extra(self, function: Any) -> Any:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-def compiled(function: Callable[..., Any], *, variant: str = "", **options: Any) -> Any:
-    """Compile `function` on first use, without the GIL, keeping the result on disk if possible.
-
-    Closures of one function that differ in what they compute need different `variant`s.
-    """
-    jit = numba.njit(nogil=True, error_model="numpy", pipeline_class=_Uncollected, **options)
-    dispatcher = jit(versioned(function, variant))
-    with suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
-    return dispatcher
-
-
-def compiled_by_types(function: Any, *, variant: str = "") -> Callable[..., Any]:
-    """`compiled`, for a function that meets arrays of several dtypes or layouts.
-
-    Each mix is cached apart: two processes that save different ones under one name at the same
-    time can leave each with the other's code.
-    """
-
-    @cache
-    def compile_for(*kinds: Any) -> Any:
-        copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-        return compiled(copy, variant=_spell((variant, *((d.name, flag) for d, flag in kinds))))
-
-    def call(*arguments: Any) -> Any:
-        kinds = [(a.dtype, a.flags.c_contiguous) for a in arguments if isinstance(a, np.ndarray)]
-        return compile_for(*kinds)(*arguments)
-
-    return call

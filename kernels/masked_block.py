@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from hmrnn_core.kernels.jit import Pointer, inline
+from hmrnn_core.kernels.cpu.tasks import task_kernel_for
+from hmrnn_core.kernels.signatures import BuildPointer, IntPointer
 
 
-@inline
+@task_kernel_for("float32", "float64")
 def masked_block(
-    index: int,
+    task: int,
     team: int,
-    sizes: tuple[int, int],
-    h1: Pointer,
-    emission: Pointer,
-    mask: Pointer,
-    h3: Pointer,
-    ones: Pointer,
+    n_states: int,
+    n_symbols: int,
+    h1: BuildPointer,
+    emission: BuildPointer,
+    mask: BuildPointer,
+    h3: BuildPointer,
+    ones: IntPointer,
 ) -> None:
-    """Every `team`th state of h3 for sequence `index // team`. A mask of all ones passes h1 on.
+    """Every `team`th state of h3 for sequence `task // team`. A mask of all ones passes h1 on.
 
     `ones` gets the ones in the sequence's mask. If that holds anything but zeros and ones, or
     only zeros, it gets 0 and h3 gets NaN.
     """
-    (n_states, n_symbols), n = sizes, index // team
-    first, row = index - n * team, n * n_states
+    n = task // team
+    first = task - n * team
+    row = n * n_states
     count = zeros = 0
     for c in range(n_symbols):
         count += 1 if mask[n * n_symbols + c] == 1 else 0

@@ -7,7 +7,7 @@ import numpy as np
 from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
-from hmrnn_core.cpu.engine import CountArrays
+from hmrnn_core.engine.protocol import Outputs
 from hmrnn_core.results import Array
 
 # Entries in a block's largest array, which should stay in the cache; but never fewer steps than
@@ -42,8 +42,9 @@ class BlockedPart(Part):
                 density[rows] = logs[order].T
         return density
 
-    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
-        scores, counts, posteriors = self.infer("counts", model)
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> Outputs:
+        outputs = self.infer("counts", model)
+        posteriors = outputs.counts.emission
         with np.errstate(all="ignore"):
             self.accumulate(model, stats, (posteriors[rows].T.copy() for rows in self.rows))
-        return scores, counts
+        return outputs

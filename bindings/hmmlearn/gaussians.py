@@ -7,8 +7,9 @@ from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.blocks import BlockedPart
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
-from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES, Normals, kernels_for
+from hmrnn_core.bindings.hmmlearn.normals import MATRIX_TYPES, Normals
 from hmrnn_core.bindings.hmmlearn.parts import Stats
+from hmrnn_core.model.gaussians import moments
 from hmrnn_core.results import Array
 
 LOWEST = float(np.finfo(np.float64).min)
@@ -31,11 +32,11 @@ class GaussianPart(BlockedPart):
         for_covariances = model._needs_sufficient_statistics_for_covars()  # noqa: SLF001
         if not (for_means or for_covariances):
             return
-        moments = kernels_for(model.covariance_type).moments
-        key = "obs*obs.T" if model.covariance_type in MATRIX_TYPES else "obs**2"
+        full = model.covariance_type in MATRIX_TYPES
+        key = "obs*obs.T" if full else "obs**2"
         zeros = np.zeros((model.n_components, self.n_features))
         for block, weights in zip(self.blocks, posteriors, strict=True):
-            sums, squares = moments(block, weights, zeros)
+            sums, squares = moments(block, weights, zeros, full)
             if for_means:
                 stats["post"] += weights.sum(1)
                 stats["obs"] += sums
@@ -82,11 +83,11 @@ class MixturePart(BlockedPart):
     def accumulate(self, model: BaseHMM, stats: Stats, posteriors: Iterator[Array]) -> None:
         mixtures = Mixtures(model, self.n_features)
         shape = (model.n_components, model.n_mix)
-        kernels, means, _ = mixtures.normals
+        full = model.covariance_type in MATRIX_TYPES
         pooled = {"tied": 1, "spherical": 2}.get(model.covariance_type, ())
         for block, of_states in zip(self.blocks, posteriors, strict=True):
             weights = mixtures.share_out(block, of_states)
-            sums, squares = kernels.moments(block, weights, means)
+            sums, squares = moments(block, weights, mixtures.normals.means, full)
             stats["post_sum"] += of_states.sum(1)
             stats["post_mix_sum"] += weights.sum(1).reshape(shape)
             if "m" in model.params:

@@ -6,8 +6,8 @@ import numpy as np
 from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
-from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.inference.filtering import log
+from hmrnn_core.engine.protocol import Outputs
+from hmrnn_core.inference.calls import log
 from hmrnn_core.results import Array, cut
 
 ROWS_AT_ONCE = 1024  # hmmlearn's statistics take up to K x M x D x D numbers for each
@@ -49,13 +49,14 @@ class HookedPart(Part):
     def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
         return self.density[:, order].copy()
 
-    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> Outputs:
         """By hmmlearn's own method. A lattice of one step leaves it no transitions to count."""
-        scores, counts, posteriors = self.infer("counts", model)
+        outputs = self.infer("counts", model)
+        posteriors = outputs.counts.emission
         chain = {"nobs": stats["nobs"], "start": stats["start"].copy()}
         for start in range(0, max(len(self.X), len(posteriors)), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             given = self.X[rows], self.density[:1], posteriors[rows]
             model._accumulate_sufficient_statistics(stats, *given, None, None)  # noqa: SLF001
         stats.update(chain)
-        return scores, counts
+        return outputs

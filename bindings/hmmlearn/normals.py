@@ -1,12 +1,11 @@
-"""G Gaussians, in the form that `kernels.densities` takes them."""
+"""G Gaussians, in the form that `model.gaussians` takes them."""
 
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from hmrnn_core.kernels.densities import diagonal, full
+from hmrnn_core.model import gaussians
 from hmrnn_core.results import Array
 
 MATRIX_TYPES = ("full", "tied")
@@ -25,12 +24,7 @@ def cholesky(covariance: Array) -> Array | None:
     return None if failed else np.asarray(upper.T)
 
 
-def kernels_for(covariance_type: str) -> ModuleType:
-    return full if covariance_type in MATRIX_TYPES else diagonal
-
-
 class Normals(NamedTuple):
-    kernels: ModuleType
     means: Array  # (G, D)
     spreads: Array  # variances, or Cholesky factors
 
@@ -38,26 +32,25 @@ class Normals(NamedTuple):
     def of(covariance_type: str, means: Array, covariances: Array) -> "Normals":
         """From parameters in hmmlearn's shapes."""
         means = means.reshape(-1, means.shape[-1])
-        kernels = kernels_for(covariance_type)
-        if kernels is diagonal:
+        if covariance_type not in MATRIX_TYPES:
             variances = covariances.reshape(len(means), -1)  # one column if spherical
             floored = np.maximum(variances, LEAST_VARIANCE, out=np.empty(means.shape))
-            return Normals(kernels, means, floored)
+            return Normals(means, floored)
         factors = np.empty(covariances.shape)
         for index in np.ndindex(covariances.shape[:-2]):
             if (factor := cholesky(covariances[index])) is None:
                 raise ValueError(f"covars_{list(index) or ''} must be symmetric, positive-definite")
             factors[index] = factor
-        return Normals(kernels, means, factors.reshape(-1, *factors.shape[-2:]))
+        return Normals(means, factors.reshape(-1, *factors.shape[-2:]))
 
     def log_density(self, block: Array) -> Array:
         """(G, steps), for a block of shape (D, steps)."""
-        if self.kernels is diagonal or len(block) < FEATURES_FOR_BLAS:
-            return self.kernels.log_density(block, self.means, self.spreads)
+        if self.spreads.ndim == 2 or len(block) < FEATURES_FOR_BLAS:
+            return gaussians.log_density(block, self.means, self.spreads)
         logs = np.empty((len(self.means), block.shape[1]))
         for g, mean in enumerate(self.means):
             factor = self.spreads[g * len(self.spreads) // len(self.means)]
             white = blas.dtrsm(1.0, factor.T, block.T - mean, side=1, overwrite_b=True)
-            peak = -0.5 * len(block) * diagonal.LOG_TWO_PI - np.log(factor.diagonal()).sum()
+            peak = -0.5 * len(block) * gaussians.LOG_TWO_PI - np.log(factor.diagonal()).sum()
             logs[g] = peak - 0.5 * np.einsum("td,td->t", white, white)
         return logs

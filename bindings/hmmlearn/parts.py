@@ -2,29 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
-from hmrnn_core.cpu import engine
-from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.data.batch import Batch, batch_of
+from hmrnn_core.data.batch import Batch
+from hmrnn_core.engine.devices import CPU
+from hmrnn_core.engine.inputs import Densities, Inputs, SharedChain, Symbols
+from hmrnn_core.engine.protocol import Call, Outputs
 from hmrnn_core.inference.calls import ImpossibleSequenceError, find_failing_step
-from hmrnn_core.kernels.job import Arrays, Call
 from hmrnn_core.results import Array
 
 Stats = dict[str, Any]  # hmmlearn's sufficient statistics
-Outcome = tuple[Array, CountArrays, bool]  # as `engine.run` returns it
 
 # Steps times states in a part, so that many sequences need no more scratch than a few: 32 MiB each
 # for log-densities and posteriors. A longer sequence is a part by itself.
 PART_ENTRIES = 2**22
-FEW_SEQUENCES = 32
-FEW_STEPS = 4096
 # Of equally good paths hmmlearn takes the one that ends in the first state, and on the way back the
 # last. The kernel always takes the first. So it gets the states in reverse, and at a sequence's
 # last step a handicap of this much for each state's number, which is at the level of rounding.
@@ -33,13 +28,12 @@ AS_GIVEN = slice(None)
 REVERSED = slice(None, None, -1)
 
 
-def chain_of(model: BaseHMM, emission: Array | None = None, order: slice = AS_GIVEN) -> Parameters:
-    """The model's chain with its states in `order`; for log-densities, if without `emission`."""
+def chain_of(model: BaseHMM, order: slice = AS_GIVEN) -> SharedChain:
+    """The model's chain with its states in `order`."""
     k = model.n_components
     initial = np.ascontiguousarray(parameter(model, "startprob_", (k,))[order])
     transition = np.ascontiguousarray(parameter(model, "transmat_", (k, k))[order, order])
-    emission = np.empty((k, 0)) if emission is None else emission
-    return Parameters(initial, transition, emission, "float64", False)
+    return SharedChain(initial, transition, logs=False)
 
 
 def cut(lengths: Array, n_states: int) -> Iterator[tuple[slice, slice]]:
@@ -55,22 +49,12 @@ def cut(lengths: Array, n_states: int) -> Iterator[tuple[slice, slice]]:
         row = int(stops[last - 1])
 
 
-@lru_cache(maxsize=1024)
-def _keep_alive(_: Batch) -> None:
-    """A batch that someone holds keeps its plans, which cost more to make than a short sweep.
-
-    Programs that score one sequence at a time meet far more lengths than `batch_of` remembers.
-    """
-
-
 class Part(ABC):
     """The rows `X` of some sequences. `origin` is the caller's number for the first of each."""
 
     def __init__(self, model: BaseHMM, X: Array, lengths: Array, origin: tuple[int, int]) -> None:
-        self.batch = batch_of(lengths, None)
+        self.batch = Batch(lengths, None)
         self.origin = origin
-        if lengths.size <= FEW_SEQUENCES and self.batch.n_steps <= FEW_STEPS:
-            _keep_alive(self.batch)
         self.pack(model, X)
 
     @abstractmethod
@@ -82,71 +66,65 @@ class Part(ABC):
         """A new C-contiguous (steps, K) array, with the states in `order`."""
 
     @abstractmethod
-    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
-        """Add the emissions' statistics to `stats`; return the scores and the chain's counts."""
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> Outputs:
+        """Sweep for the counts, and add the emissions' statistics to `stats`."""
 
-    def run(self, call: Call, model: BaseHMM, results: Array | None) -> Outcome:
-        arrays = Arrays(self.log_density(model), results)
-        return engine.run(call, chain_of(model), self.batch, None, None, arrays)
+    def emissions(self, model: BaseHMM) -> Symbols | Densities:
+        return Densities(self.log_density(model))
+
+    def _run(self, call: Call, model: BaseHMM) -> Outputs:
+        return CPU.run(call, Inputs(chain_of(model), self.emissions(model), "float64"), self.batch)
 
     def score(self, model: BaseHMM) -> float:
-        scores, _, finite = self.run("score", model, None)
-        if not finite:
-            self._refuse(model, scores, np.isnan(scores))
-        return float(scores.sum())
+        outputs = self._run("score", model)
+        if not outputs.finite:
+            self._refuse(model, outputs.scores, np.isnan(outputs.scores))
+        return float(outputs.scores.sum())
 
-    def infer(self, call: Call, model: BaseHMM) -> tuple[Array, CountArrays, Array]:
-        """The scores, counts and posteriors that "smooth" or "counts" finds."""
-        posteriors = np.empty((self.batch.n_steps, model.n_components))
-        return *self.possible(model, self.run(call, model, posteriors)), posteriors
+    def infer(self, call: Call, model: BaseHMM) -> Outputs:
+        """Raises unless every sequence has a posterior."""
+        return self._if_possible(model, self._run(call, model))
 
     def smooth(self, model: BaseHMM) -> tuple[float, Array]:
-        scores, _, posteriors = self.infer("smooth", model)
-        return float(scores.sum()), posteriors
+        outputs = self.infer("smooth", model)
+        return float(outputs.scores.sum()), outputs.steps
 
     def viterbi(self, model: BaseHMM) -> tuple[float, Array]:
         k = model.n_components
         batch = self.batch
         density = self.log_density(model, REVERSED)
-        path = np.empty(batch.n_steps, np.int64)
         ends = batch.offsets[1:][batch.lengths > 0] - 1
         density[ends] -= TIE_BREAK * np.arange(k - 1, -1, -1)
-        chain = chain_of(model, order=REVERSED)
-        arrays = Arrays(density, path)
-        # Chunks would settle the ties at their seams in an order of their own.
-        outcome = engine.run("viterbi", chain, batch, None, None, arrays, planner=engine.WholePlan)
-        scores, _ = self.possible(model, outcome)
-        np.subtract(k - 1, path, out=path)
-        return float(scores.sum() + TIE_BREAK * path[ends].sum()), path
+        inputs = Inputs(chain_of(model, REVERSED), Densities(density), "float64")
+        # Chunks would settle the ties at their boundaries in an order of their own.
+        outputs = self._if_possible(model, CPU.run("viterbi", inputs, batch, chunks=False))
+        path = np.subtract(k - 1, outputs.steps, out=outputs.steps)
+        return float(outputs.scores.sum() + TIE_BREAK * path[ends].sum()), path
 
     def count(self, model: BaseHMM, stats: Stats) -> float:
         """The E-step: add to `stats`, and return the log-likelihood."""
-        scores, (starts, moves, _) = self.count_emissions(model, stats)
-        stats["nobs"] += int(np.count_nonzero(self.batch.lengths))
+        outputs = self.count_emissions(model, stats)
+        stats["nobs"] += self.batch.n_started
         if "s" in model.params:
-            stats["start"] += starts
+            stats["start"] += outputs.counts.initial
         if "t" in model.params:
-            stats["trans"] += moves
-        return float(scores.sum())
+            stats["trans"] += outputs.counts.transition
+        return float(outputs.scores.sum())
 
-    def possible(self, model: BaseHMM, outcome: Outcome) -> tuple[Array, CountArrays]:
-        """The scores and counts, if every sequence has a posterior."""
-        scores, counts, finite = outcome
-        if not finite:
-            self._refuse(model, scores, ~np.isfinite(scores))
-        return scores, counts
+    def _if_possible(self, model: BaseHMM, outputs: Outputs) -> Outputs:
+        if not outputs.finite:
+            self._refuse(model, outputs.scores, ~np.isfinite(outputs.scores))
+        return outputs
 
     def _refuse(self, model: BaseHMM, scores: Array, failed: Array) -> None:
         """Raise for the first sequence that `failed`, if any did."""
         if not failed.any():
             return
         n = int(failed.argmax())
-        chain = chain_of(model)
         start, stop = self.batch.offsets[n : n + 2]
         density = self.log_density(model)[start:stop]
         good = find_failing_step(
-            len(density),
-            lambda prefix: engine.run("certify", chain, prefix, None, None, Arrays(density))[2],
+            Inputs(chain_of(model), Densities(density), "float64"), len(density)
         )
         sequence = self.origin[0] + n
         row = self.origin[1] + start + good

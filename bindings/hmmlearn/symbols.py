@@ -4,15 +4,12 @@ import numpy as np
 from hmmlearn.base import BaseHMM
 
 from hmrnn_core.bindings.hmmlearn.inputs import parameter
-from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Outcome, Part, Stats, chain_of
-from hmrnn_core.cpu import engine
-from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.data.batch import Codes
-from hmrnn_core.kernels.cpu.coding import code_symbols
-from hmrnn_core.kernels.job import Arrays, Call
+from hmrnn_core.bindings.hmmlearn.parts import AS_GIVEN, Part, Stats
+from hmrnn_core.data.batch import Codes, code_symbols
+from hmrnn_core.engine.inputs import EmissionTable, Symbols
+from hmrnn_core.engine.protocol import Outputs
+from hmrnn_core.inference.calls import by_step
 from hmrnn_core.results import Array
-
-SMALL_ALPHABET = 64
 
 
 class SymbolPart(Part):
@@ -34,30 +31,21 @@ class SymbolPart(Part):
             )
         return int(n_symbols)
 
-    def _emission(self, model: BaseHMM) -> Array:
-        return parameter(model, "emissionprob_", (model.n_components, self._count_symbols(model)))
-
-    def _few_occur(self, model: BaseHMM) -> bool:
-        """Whether it is quicker to read each step's column than the whole table."""
-        return self._count_symbols(model) > max(self.batch.n_steps, SMALL_ALPHABET)
+    def emissions(self, model: BaseHMM) -> Symbols:
+        shape = model.n_components, self._count_symbols(model)
+        table = EmissionTable(parameter(model, "emissionprob_", shape), logs=False)
+        return Symbols(table, self.codes)
 
     def log_density(self, model: BaseHMM, order: slice = AS_GIVEN) -> Array:
-        symbols = self.codes.flat[: self.batch.n_steps] - 1
+        emission = self.emissions(model).table.matrix[order]
+        codes = self.codes.flat[: self.batch.n_steps]
         with np.errstate(divide="ignore", invalid="ignore"):
-            if self._few_occur(model):
-                columns = np.take(model.emissionprob_, symbols, axis=1)[order].T
-                return np.asarray(np.log(columns, dtype=np.float64, order="C"))
-            return np.asarray(np.log(self._emission(model)[order].T).take(symbols, axis=0))
+            if emission.shape[1] > codes.size:  # whichever takes fewer logarithms
+                return np.asarray(np.log(by_step(emission, codes)))
+            return by_step(np.log(emission), codes)
 
-    def run(self, call: Call, model: BaseHMM, results: Array | None) -> Outcome:
-        if call != "counts" and self._few_occur(model):
-            return super().run(call, model, results)
-        arrays = None if results is None else Arrays(None, results)
-        parameters = chain_of(model, self._emission(model))
-        return engine.run(call, parameters, self.batch, self.codes, None, arrays)
-
-    def count_emissions(self, model: BaseHMM, stats: Stats) -> tuple[Array, CountArrays]:
-        scores, counts = self.possible(model, self.run("counts", model, None))
+    def count_emissions(self, model: BaseHMM, stats: Stats) -> Outputs:
+        outputs = self.infer("counts", model)
         if "e" in model.params:
-            stats["obs"] += counts[2]
-        return scores, counts
+            stats["obs"] += outputs.counts.emission
+        return outputs

@@ -131,7 +131,7 @@ def _read_observations(
         engine_for(emission.device).keep(data)
     check_symbols(data, emission.shape[-1])
     if data.sets is not None and data.sets.n_sets:
-        emission = with_sets(emission, data.sets, data.codes.cache)
+        emission = with_sets(emission, data.sets, data.codes)
     return emission, data, None, data.batch.size, data.batch.padded_width
 
 

@@ -9,16 +9,16 @@ from hmrnn_core.bindings.torch import devices, modes
 from hmrnn_core.bindings.torch.arguments import check_alike
 from hmrnn_core.bindings.torch.modes import with_batch_axis
 from hmrnn_core.data.masks import MASK_RULE
-from hmrnn_core.kernels import masked_block as kernel
+from hmrnn_core.engine.masked_block import masked_block as run_masked_block
 
 
 @torch.library.custom_op("hmrnn::masked_block", mutates_args=(), tags=modes.OPERATOR_TAGS)
 def operator(h1: Tensor, emission: Tensor, mask: Tensor) -> Tensor:
-    engine, h3 = devices.engine_for(h1.device), h1.new_empty(h1.shape)
-    ones = h1.new_empty(len(h1), dtype=torch.int64)
-    given = map(devices.packed, (h1, emission, mask))
-    engine.for_each(kernel.masked_block, len(h1), tuple(emission.shape), *given, h3, ones)
-    if engine.checks and not ones.all():
+    engine = devices.engine_for(h1.device)
+    given = [devices.to_engine(engine, tensor) for tensor in (h1, emission, mask)]
+    found = run_masked_block(engine, given[0], given[1], given[2], devices.DTYPES[h1.dtype])
+    h3, ones = map(devices.to_tensor, found)
+    if engine.may_wait and not ones.all():
         row = int(ones.argmin())
         raise ValueError(f"mask has the row {mask[row].tolist()} at sequence {row}; {MASK_RULE}")
     return h3

@@ -1,7 +1,7 @@
 """What each kind of sweep computes from plain tensors. derivatives.py ties the kinds together.
 
-The inputs begin with `initial`, (N or 1, K); `moves`, (N or 1, T - 1 or 1, K, K); and `density`,
-(N, T, K). "The three" below are tensors of those shapes, and `weights` is (N,).
+The inputs begin with `initial`, (N or 1, K); `transition`, (N or 1, T - 1 or 1, K, K); and
+`density`, (N, T, K). "The three" below are tensors of those shapes, and `weights` is (N,).
 
     kind              further inputs                       outputs
     value                                                  log-likelihoods
@@ -15,15 +15,30 @@ The inputs begin with `initial`, (N or 1, K); `moves`, (N or 1, T - 1 or 1, K, K
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch import devices, symbols
-from hmrnn_core.bindings.torch.spoiled import by_sequence, find_spoiled, taint
-from hmrnn_core.kernels.job import Arrays, Call, Chain
-from hmrnn_core.plan import Model
+from hmrnn_core.bindings.torch.devices import DTYPES, to_engine, to_tensor
+from hmrnn_core.bindings.torch.spoiled import (
+    are_valid,
+    by_sequence,
+    find_spoiled,
+    refuse_lost_answers,
+    taint,
+)
+from hmrnn_core.engine.inputs import (
+    Cotangent,
+    Densities,
+    DeviceArray,
+    IndexedChain,
+    Inputs,
+    SharedChain,
+    Tangent,
+)
+from hmrnn_core.engine.protocol import Call, Counts, Outputs
 
 SUMMING = ("gradient", "curvature", "filter_gradient")  # kinds whose outputs begin with the three
 PLAIN = ("value", "filter", "smooth", "viterbi")
@@ -35,16 +50,16 @@ _CALLS: dict[str, Call] = {
     "gradient": "counts",
     "curvature": "counts",
     "filter_tangent": "filter",
-    "filter_gradient": "filter_gradient",
+    "filter_gradient": "filter_vjp",
 }
 
 
 def allocate_outputs(kind: str, inputs: list[Tensor]) -> list[Tensor]:
     """Tensors of the shapes that `evaluate` returns."""
-    initial, moves, density = (tensor.new_empty(tensor.shape) for tensor in inputs[:3])
+    initial, transition, density = (tensor.new_empty(tensor.shape) for tensor in inputs[:3])
     scores = density.new_empty(density.shape[0])
     if kind in SUMMING:
-        return [initial, moves, density, scores][: 4 if kind == "curvature" else 3]
+        return [initial, transition, density, scores][: 4 if kind == "curvature" else 3]
     if kind == "viterbi":
         return [scores, density.new_empty(density.shape[:2], dtype=torch.int64)]
     if kind in ("filter", "filter_tangent"):
@@ -52,119 +67,144 @@ def allocate_outputs(kind: str, inputs: list[Tensor]) -> list[Tensor]:
     return [scores if kind == "value" else density]
 
 
-def with_all_axes(initial: Tensor, moves: Tensor, density: Tensor) -> list[Tensor]:
+def with_all_axes(initial: Tensor, transition: Tensor, density: Tensor) -> list[Tensor]:
     """The three, where the first two may lack their leading axes."""
     return [
         initial[None] if initial.ndim == 1 else initial,
-        moves[None, None] if moves.ndim == 2 else moves,
+        transition[None, None] if transition.ndim == 2 else transition,
         density,
     ]
 
 
-def _choose_chain(kind: str, initial: Tensor, moves: Tensor, n: int) -> Chain:
-    if moves.shape[1] > 1:
-        return "by_both" if len(moves) == n else "by_step"
-    shared = len(initial) == len(moves) == 1 and kind in (*PLAIN, "gradient")
-    return "shared" if shared else "by_sequence"
+def _index_into(transition: Tensor, n: int, width: int) -> Tensor:
+    """The index of an `IndexedChain` whose matrices are those of `transition`, in order."""
+    n_rows, n_steps = transition.shape[:2]
+    firsts = torch.arange(n, device=transition.device) * (n_steps if n_rows == n else 0)
+    if n_steps == 1:
+        return firsts
+    return firsts[:, None] + torch.arange(width, device=transition.device).clamp_max(n_steps - 1)
+
+
+class Counted(NamedTuple):
+    """The counts of the three. Each is in one of the two, and None in the other."""
+
+    own: list[Tensor | None]  # by sequence, and not weighted
+    summed: Counts  # weighted, in the engine's arrays
 
 
 class Run:
-    """One kind's run of the kernels."""
+    """One kind's run of the engine."""
 
-    def __init__(self, kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> None:
-        self.kind, self.shapes = kind, [tensor.shape for tensor in inputs[:3]]
-        initial, moves, density, *self.rest = map(devices.packed, inputs)
-        self.n, self.width, k = density.shape
+    def __init__(self, kind: str, lengths: Tensor | None, tensors: list[Tensor]) -> None:
+        initial, transition, density = self._three = [tensor.detach() for tensor in tensors[:3]]
+        n, width, k = density.shape
+        self._kind = kind
+        self._rest = tensors[3:]
         self.engine = devices.engine_for(density.device)
-        self.batch = symbols.batch_for(lengths, self.n, self.width)
-        self.chain, self.arrays = _choose_chain(kind, initial, moves, self.n), Arrays(density)
-        self.tangent = kind in ("curvature", "filter_tangent")
+        self.batch = symbols.batch_for(lengths, n, width)
         self.spoiled: Tensor | None = None  # after a run: (N,) flags, or None if it found none
-        if self.chain == "shared":
-            shared = self.engine.share(initial[0], moves[0, 0], initial.new_empty(k, 0))
-            self.job: devices.Job = shared, self.batch, None
-            return
-        model = Model(devices.DTYPES[density.dtype], k, 0, self.chain, self.tangent)
-        self.job = model, self.batch, None
-        stride = moves[0].numel() if len(moves) > 1 else 0
-        self.give(initial=initial.expand(self.n, k).contiguous(), moves=moves, moves_stride=stride)
-        if self.tangent:
-            start, along, emitted = self.rest[-3:]
-            start = start.expand(self.n, k).contiguous()
-            self.give(initial_tangent=start, moves_tangent=along, density_tangent=emitted)
+        chain: SharedChain | IndexedChain
+        is_shared = len(initial) == len(transition) == transition.shape[1] == 1
+        if is_shared and kind in (*PLAIN, "gradient"):
+            chain = SharedChain(self._given(initial, k), self._given(transition, k, k), logs=True)
+        else:
+            chain = IndexedChain(
+                initial=self._given(initial.expand(n, k), n, k),
+                matrices=self._matrices(transition),
+                index=self.engine.asarray(_index_into(transition, n, width)),
+                steady=transition.shape[1] == 1,
+                exclusive=len(transition) == n,
+            )
+        self.inputs = Inputs(chain, Densities(self._by_step(density)), DTYPES[density.dtype])
 
-    def give(self, **arrays: Any) -> None:
-        self.arrays = self.arrays._replace(**arrays)
+    def _given(self, tensor: Tensor, *shape: int) -> DeviceArray:
+        return to_engine(self.engine, tensor).reshape(shape)
 
-    def blank(self, *shape: int, padding: int = 0, dtype: torch.dtype | None = None) -> Tensor:
-        """A tensor by sequence for the kernels to fill, which they do only at real steps."""
-        density, full = self.arrays.density, self.batch.n_steps == self.n * self.width > 0
-        tensor: Tensor = density.new_empty((self.n, *shape), dtype=dtype)
-        return tensor if full else tensor.fill_(padding)
+    def _matrices(self, tensor: Tensor) -> DeviceArray:
+        return self._given(tensor, len(tensor) * tensor.shape[1], *tensor.shape[2:])
 
-    def run(self, weights: Tensor | None = None) -> devices.Outcome:
-        arrays = self.arrays
-        scores, counts, finite = self.engine.run(_CALLS[self.kind], self.job, weights, arrays)
-        if not self.tangent:
-            self.spoiled = None if finite else scores.isnan()
-        elif not self.engine.known_valid(arrays.initial, arrays.moves, arrays.density):
-            # These scores are tangents, which do not show it.
-            self.spoiled = find_spoiled(self.batch, arrays)
-            return scores.masked_fill(self.spoiled, torch.nan), counts, False
-        return scores, counts, finite
+    def _by_step(self, tensor: Tensor) -> DeviceArray:
+        n, width, k = tensor.shape
+        return self._given(tensor, n * width, k)
+
+    def _run(self, weights: Tensor | None = None) -> tuple[Tensor, Outputs]:
+        """The scores, and all that the engine returns."""
+        kind = self._kind
+        tangent = cotangent = None
+        if kind in ("curvature", "filter_tangent"):
+            initial, transition, density = self._rest[-3:]
+            n, _, k = density.shape
+            by_start = self._given(initial.expand(n, k), n, k)
+            tangent = Tangent(by_start, self._matrices(transition), self._by_step(density))
+        if kind == "filter_gradient":
+            cotangent = Cotangent(*map(self._by_step, self._rest[1:]))
+        outputs = self.engine.run(
+            _CALLS[kind],
+            self.inputs,
+            self.batch,
+            None if weights is None else to_engine(self.engine, weights),
+            tangent=tangent,
+            cotangent=cotangent,
+            predicted=_CALLS[kind] == "filter",
+        )
+        scores = to_tensor(outputs.scores)
+        if tangent:  # then the scores are tangents, which do not show what is spoiled
+            if self.engine.is_synchronous and are_valid(*self._three):
+                return scores, outputs
+            self.spoiled = find_spoiled(self.batch, *self._three)
+            return scores.masked_fill(self.spoiled, torch.nan), outputs._replace(finite=False)
+        if not outputs.finite:
+            self.spoiled = scores.isnan()
+            if self.engine.is_synchronous and not self._is_all_spoiled():
+                refuse_lost_answers(self.spoiled & ~find_spoiled(self.batch, *self._three))
+        return scores, outputs
+
+    def _is_all_spoiled(self) -> bool:
+        """An invalid log in a shared chain also spoils the sequences that make no transition."""
+        return isinstance(self.inputs.chain, SharedChain) and not are_valid(*self._three[:2])
 
     def states(self) -> list[Tensor]:
         """The outputs of the kinds that sum nothing."""
-        _, width, k = self.arrays.density.shape
-        if self.kind == "viterbi":
-            results = [self.blank(width, padding=-1, dtype=torch.int64)]
-        else:
-            results = [
-                self.blank(width, k) for _ in range({"value": 0, "smooth": 1}.get(self.kind, 2))
-            ]
-        self.give(**dict(zip(("results", "predictions"), results[::-1], strict=False)))
-        scores, _, finite = self.run()
-        if not finite:
+        density = self._three[2]
+        is_path = self._kind == "viterbi"
+        scores, outputs = self._run()
+        shape = density.shape[:2] if is_path else density.shape
+        arrays = [array for array in (outputs.predicted, outputs.steps) if array is not None]
+        results = [_in_shape(array, shape) for array in arrays]
+        if not outputs.finite:
             for result in results:
                 lost = by_sequence(~scores.isfinite(), result)
-                result.masked_fill_(lost, -1 if self.kind == "viterbi" else torch.nan)
-        return (
-            results if self.kind == "smooth" else [scores.to(self.arrays.density.dtype), *results]
+                result.masked_fill_(lost, -1 if is_path else torch.nan)
+        return results if self._kind == "smooth" else [scores.to(density.dtype), *results]
+
+    def count(self, weights: Tensor | None) -> tuple[Tensor, bool, Counted]:
+        """Run a kind that sums. Returns the scores, whether they are finite, and the counts."""
+        _, transition, density = self._three
+        scores, outputs = self._run(weights)
+        counts = outputs.counts
+        own: list[Tensor | None] = [None, None, _in_shape(counts.emission, density.shape)]
+        if isinstance(chain := self.inputs.chain, IndexedChain):
+            own[0] = to_tensor(counts.initial)
+            own[1] = _in_shape(counts.transition, transition.shape) if chain.exclusive else None
+        summed = Counts._make(
+            part if mine is None else None for part, mine in zip(counts, own, strict=True)
         )
+        return scores, outputs.finite, Counted(own, summed)
 
-    def count(self, weights: Tensor | None) -> devices.Outcome:
-        """Run a kind that sums. What is kept by sequence stays in `arrays`, not weighted."""
-        initial, moves, density = self.shapes
-        self.give(results=self.blank(*density[1:]))
-        if self.chain != "shared":
-            self.give(initial_counts=self.blank(initial[1]))
-        if self.chain in ("by_sequence", "by_both"):
-            self.give(move_counts=self.blank(*moves[1:]))
-        if self.kind == "filter_gradient":
-            self.give(by_predicted=self.rest[1], by_filtered=self.rest[2])
-        return self.run(weights)
 
-    @property
-    def own_counts(self) -> tuple[Tensor | None, ...]:
-        """For each of the three, its counts by sequence, or None if the kernel summed them."""
-        return self.arrays.initial_counts, self.arrays.move_counts, self.arrays.results
+def _in_shape(array: DeviceArray, shape: Sequence[int]) -> Tensor:
+    """It is no view to autograd, which forbids changing a view that a Function has returned."""
+    return to_tensor(array.reshape(shape)).detach()
 
 
 def weigh(
-    inputs: Sequence[Tensor],
-    own: Sequence[Tensor | None],
-    summed: Sequence[Tensor],
-    weights: Tensor | None,
-    keep: bool,
+    inputs: Sequence[Tensor], counted: Counted, weights: Tensor | None, keep: bool
 ) -> list[Tensor]:
-    """The three's counts, weighted: by sequence where `own` has them, and otherwise summed.
-
-    `own` is overwritten unless it is to `keep`.
-    """
+    """The three's counts, weighted. `counted.own` is overwritten unless it is to `keep`."""
     three = []
-    for place, (counts, like) in enumerate(zip(own, inputs, strict=False)):
+    for counts, summed, like in zip(*counted, inputs, strict=False):
         if counts is None:
-            counts = summed[place].reshape(like.shape).to(like.dtype, copy=True)
+            counts = to_tensor(summed).reshape(like.shape).to(like.dtype, copy=True)
         elif weights is not None:
             counts = torch.mul(counts, by_sequence(weights, counts), out=None if keep else counts)
         three.append(counts)
@@ -193,9 +233,10 @@ def evaluate(kind: str, lengths: Tensor | None, inputs: list[Tensor]) -> list[Te
     run = Run(kind, lengths, inputs)
     if kind not in SUMMING:
         return run.states()
-    weights = run.rest[0]
-    scores, summed, _ = run.count(weights)
-    fed = kind == "filter_gradient"  # then the kernel has applied the weights
-    counts = weigh(inputs, run.own_counts, summed, None if fed else weights, keep=False)
-    three = as_gradients(inputs, counts, run.spoiled, *(run.rest if fed else [weights]))
+    weights, *others = inputs[3:]
+    scores, _, counted = run.count(weights)
+    if kind == "filter_gradient":  # the kernel has applied the weights
+        counts = weigh(inputs, counted, None, keep=False)
+        return as_gradients(inputs, counts, run.spoiled, weights, *others)
+    three = as_gradients(inputs, weigh(inputs, counted, weights, keep=False), run.spoiled, weights)
     return [*three, scores.to(weights.dtype)] if kind == "curvature" else three

@@ -1,9 +1,10 @@
 """The log-likelihood in eager mode: the usual training step, in one pass.
 
-Forward runs the forward-backward kernel, so backward usually only scales its counts. Where
-the last backward had a different weight for each sequence, counting waits for those weights.
+Forward runs the forward-backward kernel, so backward usually only scales its counts. If the loss
+weighs the sequences differently, the counts that they share take a second pass.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,28 +13,22 @@ from torch import Tensor
 from hmrnn_core.bindings.torch import devices, evaluation, symbols
 from hmrnn_core.bindings.torch.arguments import Arguments
 from hmrnn_core.bindings.torch.derivatives import if_possible
+from hmrnn_core.bindings.torch.devices import DTYPES, to_engine, to_tensor
 from hmrnn_core.bindings.torch.modes import is_transformed, refuse_old_vmap
 from hmrnn_core.bindings.torch.operator import sweep
-from hmrnn_core.bindings.torch.spoiled import taint
-from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.bindings.torch.spoiled import are_valid, refuse_lost_answers, taint
+from hmrnn_core.data.batch import MISSING_CODE, Batch, Codes
 from hmrnn_core.data.sequences import Sequences
-from hmrnn_core.kernels.job import MISSING_CODE, Arrays
+from hmrnn_core.engine.inputs import EmissionTable, Inputs, SharedChain, Symbols
+from hmrnn_core.engine.protocol import Counts
+
+Gradients = tuple[Tensor | None, ...]
 
 
-def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """`tensor.to(dtype)` takes microseconds even when it has nothing to do."""
-    return tensor if tensor.dtype is dtype else tensor.to(dtype)
-
-
-def _keep(ctx: Any, outcome: tuple[Tensor, Any, bool], dtype: torch.dtype) -> Tensor:
-    scores, ctx.counts, finite = outcome
-    ctx.scores = None if finite else scores.clone()
-    return _as(scores, dtype)
-
-
-def _weights(ctx: Any, upstream: Tensor) -> Tensor:
+def _weights(upstream: Tensor, scores: Tensor | None) -> Tensor:
+    """`scores` is None if all are finite."""
     refuse_old_vmap(upstream)
-    return upstream if ctx.scores is None else if_possible(upstream, ctx.scores)
+    return upstream if scores is None else if_possible(upstream, scores)
 
 
 def _is_recorded() -> bool:
@@ -42,15 +37,16 @@ def _is_recorded() -> bool:
 
 
 def _reweigh(
-    ctx: Any, upstream: Tensor, weights: Tensor, job: devices.Job, arrays: Arrays | None
-) -> Any:
-    if weights is not upstream and upstream.stride(0) == 0:
+    counts: Counts, inputs: Inputs, batch: Batch, upstream: Tensor, weights: Tensor
+) -> Counts:
+    if upstream.stride(0) == 0:
         # That of a sum: one number. It can stay so, as impossible sequences have no counts.
-        weights = upstream[:1].where(weights.any(), 0).expand_as(upstream)
-    return devices.engine_for(upstream.device).reweigh(ctx.counts, weights, job, arrays)
+        weights = upstream[:1] if weights is upstream else upstream[:1].where(weights.any(), 0)
+    engine = devices.engine_for(upstream.device)
+    return engine.reweigh(counts, inputs, batch, to_engine(engine, weights))
 
 
-def _shaped_as(gradients: Any, inputs: Any) -> list[Tensor]:
+def _shaped_as(gradients: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     return [gradient.view(like.shape) for gradient, like in zip(gradients, inputs, strict=True)]
 
 
@@ -60,22 +56,25 @@ class LogLikelihoodOfDensities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, lengths: Tensor | None, *inputs: Tensor) -> Tensor:
         run = evaluation.Run("gradient", lengths, evaluation.with_all_axes(*inputs))
-        scores = _keep(ctx, run.count(None), inputs[0].dtype)
-        ctx.save_for_backward(lengths, *inputs, *run.own_counts)
-        return scores
+        scores, finite, (own, ctx.summed) = run.count(None)
+        ctx.scores = None if finite else scores.clone()
+        ctx.save_for_backward(lengths, *inputs, *own)
+        return scores.to(inputs[0].dtype)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> Any:
-        (lengths, *saved), weights = ctx.saved_tensors, _weights(ctx, upstream)
-        inputs, own, summed = saved[:3], saved[3:], ctx.counts
+    def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        lengths, *saved = ctx.saved_tensors
+        inputs = saved[:3]
+        weights = _weights(upstream, ctx.scores)
         if _is_recorded():
             return None, *_shaped_as(sweep("gradient", lengths, *inputs, weights), inputs)
         three = evaluation.with_all_axes(*inputs)
-        if own[1] is None and any(ctx.needs_input_grad[1:3]):
+        summed = ctx.summed
+        needed = zip(summed, ctx.needs_input_grad[1:], strict=True)
+        if any(part is not None and is_needed for part, is_needed in needed):
             run = evaluation.Run("gradient", lengths, three)
-            run.give(initial_counts=own[0], results=own[2])  # a second pass writes the same there
-            summed = _reweigh(ctx, upstream, weights, run.job, run.arrays)
-        counts = evaluation.weigh(three, own, summed, weights, keep=True)
+            summed = _reweigh(summed, run.inputs, run.batch, upstream, weights)
+        counts = evaluation.weigh(three, evaluation.Counted(saved[3:], summed), weights, keep=True)
         spoiled = None if ctx.scores is None else ctx.scores.isnan()
         return None, *_shaped_as(evaluation.as_gradients(three, counts, spoiled, weights), inputs)
 
@@ -84,32 +83,38 @@ class LogLikelihood(torch.autograd.Function):
     """For shared parameters and symbols, which need no log-densities."""
 
     @staticmethod
-    def forward(ctx: Any, data: tuple[Batch, Codes], recorded: bool, *inputs: Tensor) -> Tensor:
-        ctx.save_for_backward(*inputs)
-        engine = devices.engine_for(inputs[0].device)
-        ctx.job = engine.share(*inputs), *data
-        if recorded and engine.counts_pay(ctx.job):
-            return _keep(ctx, engine.run("counts", ctx.job, None, None), inputs[0].dtype)
-        scores, _, finite = engine.run("score", ctx.job, None, None)
-        return _keep(ctx, (scores, None, finite), inputs[0].dtype)
+    def forward(ctx: Any, data: tuple[Batch, Codes], recorded: bool, *logs: Tensor) -> Tensor:
+        # The engine reads their memory again in backward, which autograd refuses after a change.
+        ctx.save_for_backward(*logs)
+        engine = devices.engine_for(logs[0].device)
+        initial, transition, emission = (to_engine(engine, tensor) for tensor in logs)
+        ctx.batch, ctx.codes = data
+        chain = SharedChain(initial, transition, logs=True)
+        observed = Symbols(EmissionTable(emission, logs=True), ctx.codes)
+        ctx.inputs = Inputs(chain, observed, DTYPES[logs[0].dtype])
+        outputs = engine.run("counts" if recorded else "score", ctx.inputs, ctx.batch)
+        scores = to_tensor(outputs.scores)
+        if not outputs.finite and engine.is_synchronous and are_valid(*logs):
+            refuse_lost_answers(scores.isnan())
+        ctx.counts = outputs.counts
+        ctx.scores = None if outputs.finite else scores.clone()
+        return scores.to(logs[0].dtype)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> Any:
-        (initial, transition, emission), weights = ctx.saved_tensors, _weights(ctx, upstream)
+    def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        initial, transition, emission = ctx.saved_tensors
+        weights = _weights(upstream, ctx.scores)
         if not _is_recorded():
-            counts = _reweigh(ctx, upstream, weights, ctx.job, None)
-            if counts is ctx.counts:  # autograd may change them, so another pass must count again
-                ctx.counts = None
+            found = _reweigh(ctx.counts, ctx.inputs, ctx.batch, upstream, weights)
+            counts = list(map(to_tensor, found))
             if ctx.scores is not None:
                 added = taint(ctx.scores.isnan(), weights).sum()
                 counts = [count + added for count in counts]
-            return None, None, *[_as(count, upstream.dtype) for count in counts]
-        _, batch, codes = ctx.job
-        at = symbols.codes_of_batch(batch, codes, emission.device)
+            return None, None, *counts  # autograd converts them to the inputs' dtype
+        at = symbols.codes_of_batch(ctx.batch, ctx.codes, emission.device)
         three = initial, transition, symbols.look_up(emission, at)
-        *chain, by_density = _shaped_as(
-            sweep("gradient", torch.from_numpy(batch.lengths), *three, weights), three
-        )
+        lengths = torch.from_numpy(ctx.batch.lengths)
+        *chain, by_density = _shaped_as(sweep("gradient", lengths, *three, weights), three)
         rows = emission.new_zeros((emission.shape[1] + 1, len(emission)), dtype=torch.float64)
         rows = rows.index_put((at.flatten(),), by_density.flatten(0, 1).double(), accumulate=True)
         return None, None, *chain, rows[1:].T.to(emission.dtype)
@@ -126,16 +131,17 @@ def log_likelihood(given: Arguments) -> Tensor:
         return evaluation.evaluate("value", lengths, evaluation.with_all_axes(*three))[0]
     spoiled = None
     if isinstance(observations, Sequences):
-        data = observations.batch, observations.codes
+        batch = observations.batch
+        codes = observations.codes
     else:
         batch = symbols.batch_for(lengths, *observations.shape)
-        data = batch, symbols.pack(observations, batch, emitted.shape[1])
-        if not devices.engine_for(initial.device).checks:
+        codes = symbols.pack(observations, batch, emitted.shape[1])
+        if not devices.engine_for(initial.device).may_wait:
             # A capture must launch the kernels that its warm-up did, so bad codes are set aside.
-            bad = data[1].flat > emitted.shape[1]
-            data[1].flat.masked_fill_(bad, MISSING_CODE)
+            bad = codes.flat > emitted.shape[1]
+            codes.flat.masked_fill_(bad, MISSING_CODE)
             spoiled = symbols.pad_codes(bad, batch, observations.shape[1]).any(1)
-    scores = LogLikelihood.apply(data, recorded, initial, transition, emitted)
+    scores = LogLikelihood.apply((batch, codes), recorded, initial, transition, emitted)
     if spoiled is None:
         return scores
     return scores * torch.ones_like(scores).masked_fill_(spoiled, torch.nan)

@@ -1,11 +1,10 @@
 """Logarithms whose gradients stay finite at structural zeros."""
 
-from collections.abc import Hashable
-
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch.modes import constant
+from hmrnn_core.bindings.torch.modes import kept_for_codes
+from hmrnn_core.data.batch import Codes
 from hmrnn_core.data.masks import SymbolSets
 
 
@@ -15,18 +14,18 @@ def safe_log(p: Tensor) -> Tensor:
     return p.masked_fill(zero, 1).log().masked_fill(zero, -torch.inf)
 
 
-def _upload(sets: SymbolSets, device: torch.device, cache: dict[Hashable, Tensor]) -> Tensor:
+def _upload(sets: SymbolSets, device: torch.device, codes: Codes) -> Tensor:
     """The owners and members, which are copied to each device once."""
 
     def copy() -> Tensor:
         return torch.stack([torch.as_tensor(a, device=device) for a in (sets.owners, sets.members)])
 
-    return constant(cache, ("sets", device), copy)
+    return kept_for_codes(codes, "sets", device, copy)
 
 
-def with_sets(log_emission: Tensor, sets: SymbolSets, cache: dict[Hashable, Tensor]) -> Tensor:
+def with_sets(log_emission: Tensor, sets: SymbolSets, codes: Codes) -> Tensor:
     """`log_emission` with a further column for each set: the log of its members' sum."""
-    owners, members = _upload(sets, log_emission.device, cache)
+    owners, members = _upload(sets, log_emission.device, codes)
     # Indexing float64 along the first axis adds in a fixed order on every device, both ways.
     terms = log_emission.double().movedim(-1, 0)[members]
     zeros = terms.new_zeros((sets.n_sets, *terms.shape[1:]))

@@ -3,13 +3,18 @@
 The private names of torch that this library uses are all here.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+
+from hmrnn_core.bindings.torch import devices
+from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.engine import cache
+from hmrnn_core.engine.cache import Memo
 
 Result = TypeVar("Result")
 
@@ -70,14 +75,25 @@ def join_lengths(lengths: Tensor) -> Tensor:
     return lengths.reshape(-1, *lengths.shape[2:])
 
 
-def made_once(cache: dict[Hashable, Tensor], key: Hashable, make: Callable[[], Tensor]) -> Tensor:
-    """What `make` returns, kept in `cache` in a form that any later mode can use."""
-    if key not in cache:
-        with torch.inference_mode(False):
-            cache[key] = make()
-    return cache[key]
+def _made_once(memo: Memo, name: str, device: torch.device, make: Callable[[], Tensor]) -> Tensor:
+    """What `make` returns, in a form that any later mode can use."""
+    with torch.inference_mode(False):
+        tensor = memo.once((name, device), make)
+    devices.engine_for(device).keep(tensor)
+    return tensor
 
 
-def constant(cache: dict[Hashable, Tensor], key: Hashable, make: Callable[[], Tensor]) -> Tensor:
-    """`made_once`, outside an operator: what is made while tracing or transforming is not kept."""
-    return make() if is_traced() or is_transformed() else made_once(cache, key, make)
+def kept_for_batch(
+    batch: Batch, name: str, device: torch.device, make: Callable[[], Tensor]
+) -> Tensor:
+    """A tensor that depends on the lengths alone, made once. It is for use inside an operator."""
+    return _made_once(cache.plans.of(batch), name, device, make)
+
+
+def kept_for_codes(
+    codes: Codes, name: str, device: torch.device, make: Callable[[], Tensor]
+) -> Tensor:
+    """A tensor that belongs to some data, made once, unless torch is tracing or transforming."""
+    if is_traced() or is_transformed():
+        return make()
+    return _made_once(cache.derived_from(codes), name, device, make)

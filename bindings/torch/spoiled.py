@@ -7,9 +7,8 @@ derivatives become NaN too, unless the loss does not depend on it. Nothing here 
 import torch
 from torch import Tensor
 
-from hmrnn_core.bindings.torch.modes import made_once
+from hmrnn_core.bindings.torch.modes import kept_for_batch
 from hmrnn_core.data.batch import Batch
-from hmrnn_core.kernels.job import Arrays
 
 
 def by_sequence(values: Tensor, like: Tensor) -> Tensor:
@@ -29,17 +28,27 @@ def _any_invalid(logs: Tensor, n_read: Tensor) -> Tensor:
     return (invalid & read).any(1)
 
 
-def find_spoiled(batch: Batch, arrays: Arrays) -> Tensor:
-    """Which sequences meet an invalid log in `arrays`, (N,). Padding does not count."""
-    device = arrays.density.device
-    lengths = made_once(
-        batch.cache, ("lengths", device), lambda: torch.tensor(batch.lengths, device=device)
+def find_spoiled(batch: Batch, initial: Tensor, transition: Tensor, density: Tensor) -> Tensor:
+    """Which sequences meet an invalid log, (N,). Padding does not count."""
+    device = density.device
+    lengths = kept_for_batch(
+        batch, "lengths", device, lambda: torch.tensor(batch.lengths, device=device)
     )
-    spoiled = _any_invalid(arrays.density, lengths)
-    if arrays.moves is not None:
-        spoiled |= _any_invalid(arrays.initial[:, None], lengths)
-        spoiled |= _any_invalid(arrays.moves, lengths - 1)
+    spoiled = _any_invalid(density, lengths)
+    spoiled |= _any_invalid(initial[:, None], lengths)
+    spoiled |= _any_invalid(transition, lengths - 1)
     return spoiled
+
+
+def refuse_lost_answers(lost: Tensor) -> None:
+    """Raise for the sequences that score NaN though they are not spoiled. It is for the CPU."""
+    if lost.any():
+        n = int(lost.nonzero()[0])
+        raise ValueError(
+            f"rounding has lost the answer for sequence {n}: every path falls below -1e17, or the "
+            "likely ones avoid a huge positive log; mask with -inf, or with a smaller number such "
+            "as -1e9, and force a state by masking the others"
+        )
 
 
 def in_use(*cotangents: Tensor) -> Tensor:

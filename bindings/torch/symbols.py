@@ -13,16 +13,15 @@ from hmrnn_core.bindings.torch.modes import (
     is_traced,
     is_transformed,
     join_lengths,
-    made_once,
+    kept_for_batch,
+    kept_for_codes,
     with_batch_axis,
 )
 from hmrnn_core.data import contents
-from hmrnn_core.data.batch import Batch, Codes, batch_of
+from hmrnn_core.data.batch import MISSING_CODE, SPARE_CODES, Batch, Codes
 from hmrnn_core.data.observations import padded_batch, padded_rows
 from hmrnn_core.data.sequences import Sequences, check_symbols
 from hmrnn_core.data.values import as_numbers
-from hmrnn_core.kernels.job import MISSING_CODE
-from hmrnn_core.kernels.packing import SPARE_CODES
 
 
 def on_host(given: Any) -> Any:
@@ -44,7 +43,7 @@ def real_steps(batch: Batch, device: torch.device) -> Tensor:
         inside = np.arange(batch.padded_width) < batch.lengths[:, None]
         return torch.from_numpy(np.flatnonzero(inside)).to(device)
 
-    return made_once(batch.cache, ("real steps", device), find)
+    return kept_for_batch(batch, "real steps", device, find)
 
 
 def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
@@ -55,20 +54,20 @@ def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
 
 
 def _flat_codes(observations: Tensor, batch: Batch, n_symbols: int) -> Tensor:
-    """The codes of the real steps. Where no error can be raised, a bad one is n_symbols + 1."""
+    """The codes of the real steps, on a GPU. Where no error can be raised, a bad one is n_symbols + 1."""
     values = observations.flatten()
     if batch.n_steps < len(values):
         values = values[real_steps(batch, values.device)]
     codes = values.double().nan_to_num(-1.0, -2.0, -2.0) + 1
     valid = (codes >= 0) & (codes <= n_symbols) & (codes == codes.floor())
-    if devices.engine_for(values.device).checks and not valid.all():
+    if devices.engine_for(values.device).may_wait and not valid.all():
         _checked(observations, batch, n_symbols)  # raises
     return codes.where(valid, n_symbols + 1).int()
 
 
 def pack(observations: Tensor, batch: Batch, n_symbols: int) -> Codes:
     """Checked codes, on the observations' device."""
-    if isinstance(devices.engine_for(observations.device), devices.Cpu):
+    if devices.engine_for(observations.device).is_synchronous:
         return _checked(observations, batch, n_symbols).codes
     return Codes(functional.pad(_flat_codes(observations, batch, n_symbols), (0, SPARE_CODES)))
 
@@ -86,7 +85,8 @@ def pad_codes(flat: Tensor, batch: Batch, width: int) -> Tensor:
 def codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
     """The (N, T) codes of an (N, T) tensor of symbols."""
     batch = batch_for(lengths, *observations.shape)
-    return pad_codes(_flat_codes(observations, batch, n_symbols), batch, observations.shape[1])
+    flat = devices.to_tensor(pack(observations, batch, n_symbols).flat)
+    return pad_codes(flat, batch, observations.shape[1])
 
 
 @codes_of_tensor.register_fake
@@ -107,17 +107,16 @@ def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:
     width = batch.padded_width
     if is_traced() or is_transformed():
         # What is made while tracing or transforming cannot be kept.
-        steps, flat = torch.arange(width, device="cpu"), torch.from_numpy(codes.flat)
+        steps = torch.arange(width, device="cpu")
+        flat = torch.from_numpy(codes.flat)
         inside = steps < torch.from_numpy(batch.lengths)[:, None]
         at = (torch.from_numpy(batch.offsets)[:-1, None] + steps) * inside
         return (flat[at] * inside).to(device, torch.int64)
 
     def pad() -> Tensor:
-        # The sweep finds its plans by the lengths, as long as someone holds this batch.
-        codes.cache["padded batch"] = batch_of(batch.lengths, width)
         return pad_codes(torch.as_tensor(codes.flat, device=device), batch, width)
 
-    return made_once(codes.cache, ("padded", device), pad)
+    return kept_for_codes(codes, "padded", device, pad)
 
 
 def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:
@@ -127,7 +126,8 @@ def look_up(log_emission: Tensor, codes: Tensor) -> Tensor:
     """
     table = functional.pad(log_emission.double().mT, (0, 0, 1, 0))
     table = functional.pad(table, (0, 0, 0, 1), value=torch.nan)
-    (n, width), k = codes.shape, table.shape[-1]
+    n, width = codes.shape
+    k = table.shape[-1]
     if not table.is_cpu:  # there, the gradients of gather and embedding add in no fixed order
         if table.ndim == 3:
             codes = codes + table.shape[1] * torch.arange(n, device=codes.device)[:, None]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.bindings.torch.arguments import TorchData
-from hmrnn_core.bindings.torch.modes import constant
+from hmrnn_core.bindings.torch.modes import kept_for_codes
 from hmrnn_core.data.sequences import Sequences
 
 
@@ -30,7 +30,7 @@ def read_weighted(
     def upload() -> Tensor:
         return torch.as_tensor(observations.raw_weights, device=device)
 
-    return constant(observations.codes.cache, ("weights", device), upload)
+    return kept_for_codes(observations.codes, "weights", device, upload)
 
 
 def apply_weights(losses: Tensor, weights: Tensor | None) -> Tensor:

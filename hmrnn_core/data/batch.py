@@ -1,109 +1,98 @@
-"""Checked sequences, and the arrays that go with them, as the engine takes them."""
+"""Checked sequences, as the engine takes them."""
 
-import math
 import os
-from functools import lru_cache
+from collections.abc import Hashable
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
+from hmrnn_core.kernels.batching import codes as coding
+from hmrnn_core.kernels.batching.codes import SPARE_CODES as SPARE_CODES
+from hmrnn_core.kernels.config import MISSING_CODE as MISSING_CODE
+from hmrnn_core.kernels.cpu import threads
 from hmrnn_core.results import Array
+
+STEPS_PER_THREAD = 2**16  # about 15 us of coding
 
 
 class Batch:
-    """The lengths of N sequences, with the plans that were made to sweep them."""
+    """The lengths of N sequences. `width` is that of padded results, or None if they are lists."""
 
     def __init__(self, lengths: Array, width: int | None) -> None:
-        self.lengths, self.size = lengths, lengths.size
-        self.width = width  # of padded results; None when results are lists
+        self.lengths = np.array(lengths, np.int64)
+        self.width = width
+        self.size = self.lengths.size
         self.offsets = np.zeros(self.size + 1, np.int64)  # of each sequence in the codes
-        lengths.cumsum(out=self.offsets[1:])
-        self.n_steps, self.longest = int(self.offsets[-1]), int(lengths.max(initial=0))
-        self.length_list = lengths.tolist() if width is None else []  # as torch.compile can read it
-        self.cache: dict[Any, Any] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "cache": {}}  # plans hold addresses
+        self.lengths.cumsum(out=self.offsets[1:])
+        self.n_steps = int(self.offsets[-1])
+        self.n_started = int(np.count_nonzero(self.lengths))  # sequences that are not empty
+        self.length_list = self.lengths.tolist() if width is None else []  # for torch.compile
+        # Equal for batches that are swept alike.
+        self.key: Hashable
+        if width is not None and self.n_steps == self.size * width:
+            self.longest = width if self.size else 0
+            self.key = width, self.size
+        else:
+            self.longest = int(self.lengths.max(initial=0))
+            self.key = width, self.lengths.tobytes()
 
     @property
     def padded_width(self) -> int:
         """T, when the sequences are laid out as an (N, T) array."""
         return self.longest if self.width is None else self.width
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether per-step results have room for steps that do not exist."""
+        return self.size * (self.width or 0) > self.n_steps
+
     def locate(self, at: int) -> tuple[int, int]:
         """The sequence and step of the code at `at`."""
         n = int(np.searchsorted(self.offsets, at, side="right")) - 1
         return n, at - int(self.offsets[n])
 
-    def count_room(self, call: str) -> tuple[int, int]:
-        """The steps in the per-step arrays of `call`, and how many of them are not padding."""
-        less = int(call == "pairs")
-        real = self.n_steps - (less and int(np.count_nonzero(self.lengths)))
-        return real if self.width is None else self.size * max(self.width - less, 0), real
+    def count_room(self, pairs: bool = False) -> tuple[int, int]:
+        """The steps in a per-step result, and how many of them are not padding.
 
-    def room(self, call: str) -> Array:
-        """The steps that each sequence takes up in the per-step arrays of `call`."""
+        A result for `pairs` of steps has one less for each sequence.
+        """
+        real = self.n_steps - pairs * self.n_started
+        return real if self.width is None else self.size * max(self.width - pairs, 0), real
+
+    def room(self, pairs: bool = False) -> Array:
+        """The steps that each sequence takes up in a per-step result."""
         room = self.lengths if self.width is None else np.full(self.size, self.width)
-        return np.maximum(room - 1, 0) if call == "pairs" else room
-
-
-class _Lengths(bytes):
-    """Hashed by their ends alone: all of them would take longer than coding short sequences."""
-
-    def __hash__(self) -> int:
-        return hash((len(self), self[:256], self[-256:]))
-
-
-# Batches of the same lengths share their plans: the last few, and any that someone still holds.
-_LIVING: WeakValueDictionary[Any, Batch] = WeakValueDictionary()
-
-
-@lru_cache(maxsize=8)
-def _remembered(lengths: bytes | tuple[int, int], width: int | None) -> Batch:
-    if (living := _LIVING.get((lengths, width))) is not None:
-        return living
-    if isinstance(lengths, tuple):
-        return _LIVING.setdefault((lengths, width), Batch(np.full(*lengths), width))
-    given = np.frombuffer(lengths, np.int64).copy()
-    if width is not None and given.min(initial=width) == width:
-        return unpadded_batch(given.size, width)
-    return _LIVING.setdefault((lengths, width), Batch(given, width))
-
-
-def forget_batches() -> None:
-    """Make new batches plan afresh, as they must once a strategy's thresholds have changed."""
-    _remembered.cache_clear()
-    _LIVING.clear()
-
-
-def batch_of(lengths: Array, width: int | None) -> Batch:
-    """A batch of these int64 `lengths`."""
-    return _remembered(_Lengths(np.ascontiguousarray(lengths).data), width)
+        return np.maximum(room - 1, 0) if pairs else room
 
 
 def unpadded_batch(n_sequences: int, width: int) -> Batch:
-    return _remembered((n_sequences, width), width)
+    return Batch(np.full(n_sequences, width), width)
 
 
 class Codes:
-    """A batch's codes, sequence after sequence, and the forms that they have been packed in."""
+    """A batch's codes, sequence after sequence. Symbol s has the code s + 1."""
 
     def __init__(self, flat: Any) -> None:
-        self.flat = flat  # int32, followed by `packing.SPARE_CODES` valid codes
-        self.cache: dict[Any, Any] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "cache": {}}
+        self.flat = flat  # int32, followed by `SPARE_CODES` valid codes; an array or a tensor
 
 
-class Weights:
-    """A weight for each sequence, as `scale * shares` so that no share is above 1 in size."""
+def code_symbols(values: Array, starts: Array, offsets: Array) -> tuple[Array, int, bool]:
+    """The flat codes, the largest of them, and whether all are valid. Invalid ones are negative.
 
-    def __init__(self, weights: Array, rescale: bool = True) -> None:
-        largest = np.maximum.reduce(np.abs(weights), initial=0.0) if rescale else 0.5
-        self.scale = math.ldexp(1.0, min(max(math.frexp(largest)[1], -1022), 1023))
-        self.shares = np.divide(weights, self.scale, dtype=np.float64)
+    Sequence n starts at `values[starts[n]]`, and at `offsets[n]` among the codes.
+    """
+    n_steps = int(offsets[-1])
+    n_tasks = n_steps // STEPS_PER_THREAD
+    n_tasks = min(n_tasks, threads.available()) if n_tasks > 1 else 1
+    if values.dtype == bool:
+        values = values.view(np.uint8)
+    codes = np.empty(n_steps + SPARE_CODES, np.int32)
+    found = np.empty(n_tasks, np.int64)
+    coding.code_symbols.share_out(
+        n_tasks, n_tasks, starts.size, values, starts, offsets, codes, found
+    )
+    largest = max(found.tolist())
+    return codes, largest, largest <= coding.LARGEST_SYMBOL + 1
 
 
 def check_fits(

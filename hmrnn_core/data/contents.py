@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.data.batch import Batch, Codes, code_symbols
 from hmrnn_core.data.forms import Lengths, Observations
 from hmrnn_core.data.masks import SymbolSets
 from hmrnn_core.data.observations import Rows, read_rows
 from hmrnn_core.data.tables.table import Table
 from hmrnn_core.data.text import words
 from hmrnn_core.data.values import Labels, read_weights
-from hmrnn_core.kernels.cpu.coding import code_symbols
 from hmrnn_core.results import Array
 
 

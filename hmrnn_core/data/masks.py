@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.values import as_numbers, lengths_within
-from hmrnn_core.kernels.fitting import sets
+from hmrnn_core.kernels.families import symbol_sets
 from hmrnn_core.results import Array
 
 MASK_RULE = "a row holds only 0 and 1, with at least one 1 (all ones for a missing observation)"
@@ -29,16 +29,21 @@ class SymbolSets(NamedTuple):
     def entries(self) -> Array:
         return np.column_stack(self[2:])
 
+    def _sizes(self, by_state: Array) -> tuple[int, int, int]:
+        return len(by_state), self.n_symbols, self.n_symbols + self.n_sets
+
     def extend(self, emission: Array) -> Array:
         """`emission` with a further column for each set."""
         extended = np.empty((len(emission), self.n_symbols + self.n_sets))
-        sets.extend_emission(emission, self.entries, extended)
+        emission = np.ascontiguousarray(emission)
+        symbol_sets.extend_emission(*self._sizes(emission), self.entries, emission, extended)
         return extended
 
     def fold(self, counts: Array, extended: Array) -> Array:
         """The symbols' counts, with each set's shared out among its members."""
         folded = np.empty((len(counts), self.n_symbols))
-        sets.fold_counts(counts.astype(np.float64, copy=False), extended, self.entries, folded)
+        counts = np.ascontiguousarray(counts, np.float64)
+        symbol_sets.fold_counts(*self._sizes(counts), self.entries, counts, extended, folded)
         return folded
 
 

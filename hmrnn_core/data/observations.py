@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmrnn_core.data.batch import Batch, batch_of, unpadded_batch
+from hmrnn_core.data.batch import Batch, unpadded_batch
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.values import as_numbers, lengths_within, read_lengths
 from hmrnn_core.results import Array
@@ -25,7 +25,7 @@ def padded_batch(lengths: Lengths, n_sequences: int, width: int) -> Batch:
     """The batch of an (N, T) array, with `lengths` checked."""
     if lengths is None:
         return unpadded_batch(n_sequences, width)
-    return batch_of(lengths_within(lengths, np.full(n_sequences, width)), width)
+    return Batch(lengths_within(lengths, np.full(n_sequences, width)), width)
 
 
 def padded_rows(array: Array, batch: Batch) -> Rows:
@@ -39,7 +39,7 @@ def _concatenated_rows(array: Array, lengths: Lengths) -> Rows:
     """A vector or column with `lengths`: sequences end to end, or else a padded array."""
     lengths = read_lengths(lengths)
     if lengths.sum() == array.size:
-        batch = batch_of(lengths, int(lengths.max(initial=0)))
+        batch = Batch(lengths, int(lengths.max(initial=0)))
         return Rows(array.ravel(), batch.offsets[:-1], batch)
     if array.ndim == 1 or lengths.size != len(array):
         raise ValueError(
@@ -83,7 +83,7 @@ def _listed_rows(items: Any, lengths: Lengths) -> Rows:
     room = np.fromiter(map(len, items), np.int64, len(items))
     if lengths is not None and np.size(lengths) != room.size and (room == 1).all():
         return _concatenated_rows(values, lengths)  # a column, written as a list
-    return Rows(values, room.cumsum() - room, batch_of(lengths_within(lengths, room), None))
+    return Rows(values, room.cumsum() - room, Batch(lengths_within(lengths, room), None))
 
 
 def _holds_sequences(items: Iterable[object]) -> bool:

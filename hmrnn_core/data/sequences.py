@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmrnn_core.data.batch import Weights
 from hmrnn_core.data.contents import Contents, pack, read_observations
 from hmrnn_core.data.forms import (
     ColumnName,
@@ -46,7 +45,7 @@ class Sequences:
     - `codes`: each step's symbol plus 1, or 0 if it is missing, sequence after sequence.
     - `sets`: the codes that mean "one of these symbols", or None.
     - `table`: what is kept of the table that the sequences came from, or None.
-    - `raw_weights`, `weighting`: the array of which `weights` is a copy, and the engine's form.
+    - `raw_weights`: the array of which `weights` is a copy.
     - `step_argument`: `step` as text, which `torch.compile` can compare.
     """
 
@@ -70,7 +69,6 @@ class Sequences:
         self.sets = contents.sets
         self.table = contents.table
         self.raw_weights = contents.weights
-        self.weighting = None if contents.weights is None else Weights(contents.weights)
         self.step_argument = None if self.step is None else as_argument(self.step)
         self._labels = contents.labels
         self._n_symbols = contents.n_symbols

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmrnn_core.data.forms import LabelsLike, Lengths
-from hmrnn_core.kernels import packing
+from hmrnn_core.kernels.batching import codes
 from hmrnn_core.results import Array
 
-LARGEST_SYMBOL = packing.LARGEST_SYMBOL
+LARGEST_SYMBOL = codes.LARGEST_SYMBOL
 LONGEST = 2**31 - 1
 # A step's log-probability is above -1500, so totals of this many weighted steps stay finite.
 MOST_WEIGHTED_STEPS = 1e300

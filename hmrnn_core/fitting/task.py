@@ -28,7 +28,7 @@ from hmrnn_core.fitting.options import (
 )
 from hmrnn_core.fitting.search.multistart import MultiStart, count_vectors
 from hmrnn_core.fitting.search.starts import Starts
-from hmrnn_core.kernels.fitting.runs import RULES
+from hmrnn_core.kernels.optimize.runs import RULES
 from hmrnn_core.results import Array
 
 # Baum-Welch's updates before the first quasi-Newton step. Far from a maximum they gain more.

@@ -1,98 +1,131 @@
 """Run a model's parameters on sequences, minding sets of symbols and impossible sequences."""
 
-import math
 from bisect import bisect_left
-from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from hmrnn_core.cpu import engine
-from hmrnn_core.cpu.engine import CountArrays
-from hmrnn_core.cpu.parameters import Parameters
-from hmrnn_core.data.batch import Batch, Codes, check_fits
+from hmrnn_core.data.batch import MISSING_CODE, Batch, Codes
 from hmrnn_core.data.sequences import Sequences, check_symbols
-from hmrnn_core.kernels.job import Arrays, Call
+from hmrnn_core.engine.devices import CPU
+from hmrnn_core.engine.inputs import EmissionTable, Inputs, SharedChain, Symbols
+from hmrnn_core.engine.protocol import Call, Counts, Engine, Outputs
 from hmrnn_core.results import Array, PerStep, cut
-
-Engine = Callable[..., tuple[Array, CountArrays, bool]]  # as `cpu.engine.run`
 
 
 class ImpossibleSequenceError(ValueError):
     """A sequence has probability 0, and so no posterior."""
 
 
-def find_failing_step(length: int, certify: Callable[[Batch], bool]) -> int:
-    """The step at which a sequence fails, by bisection. `certify` sweeps a batch of one prefix."""
-    prefixes = range(1, length)
-    return bisect_left(prefixes, True, key=lambda n: not certify(Batch(np.array([n]), None)))
+class Parameters(NamedTuple):
+    """A categorical model's probabilities in float64, as the CPU's engine takes them."""
+
+    chain: SharedChain
+    table: EmissionTable
+    dtype: str  # the precision that is asked for
+
+    @classmethod
+    def of(
+        cls, initial: Array, transition: Array, emission: Array, dtype: str, lasting: bool = False
+    ) -> Self:
+        chain = SharedChain(initial, transition, logs=False)
+        return cls(chain, EmissionTable(emission, logs=False, lasting=lasting), dtype)
+
+    def symbols_of(self, data: Sequences) -> Symbols:
+        """`data`, which must have the model's symbols. Each of its sets gets a further column."""
+        table = self.table
+        if data.sets or data.n_symbols > table.matrix.shape[1]:
+            check_symbols(data, table.matrix.shape[1])
+        if data.sets:
+            table = EmissionTable(data.sets.extend(table.matrix), logs=False)
+        return Symbols(table, data.codes)
 
 
-def _impossible(
-    parameters: Parameters, data: Sequences, n: int, run: Engine
-) -> ImpossibleSequenceError:
-    """The error for impossible sequence n."""
+def log(probabilities: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def by_step(columns: Array, codes: Array) -> Array:
+    """The column of each step's symbol, as a row; zeros where it is missing."""
+    rows = np.ascontiguousarray(columns.T.take(codes - 1, axis=0))
+    rows[codes == MISSING_CODE] = 0
+    return rows
+
+
+def find_failing_step(inputs: Inputs, length: int) -> int:
+    """The step at which the first sequence of `inputs` fails, by bisection."""
+
+    def fails(n_steps: int) -> bool:
+        return not CPU.run("certify", inputs, Batch(np.array([n_steps]), None)).finite
+
+    return bisect_left(range(1, length), True, key=fails)
+
+
+def _refuse_impossible(parameters: Parameters, data: Sequences, impossible: Array) -> None:
+    if not impossible.any():
+        return
+    n = int(np.argmax(impossible))
     codes = Codes(data.codes.flat[data.batch.offsets[n] :])
-    length = int(data.batch.lengths[n])
-    step = find_failing_step(length, lambda prefix: run("certify", parameters, prefix, codes)[2])
-    return ImpossibleSequenceError(
+    inputs = Inputs(
+        parameters.chain, Symbols(parameters.symbols_of(data).table, codes), parameters.dtype
+    )
+    step = find_failing_step(inputs, int(data.batch.lengths[n]))
+    raise ImpossibleSequenceError(
         f"the observations are impossible at sequence {n}, step {step}: no state that can be "
         "reached there can emit them; correct the data, or give that event a probability above 0"
     )
 
 
-def with_sets(given: Parameters, data: Sequences) -> Parameters:
-    """`given`, which must have the data's symbols, with a further column for each of its sets."""
-    check_symbols(data, given.model.n_symbols)
-    if not data.sets:
-        return given
-    emission = data.sets.extend(given.emission)
-    return Parameters(given.initial, given.transition, emission, given.model.dtype, False)
+def infer(call: Call, parameters: Parameters, data: Sequences, predicted: bool = False) -> Outputs:
+    """Any call but "counts". An impossible sequence raises, unless the call is "score"."""
+    inputs = Inputs(parameters.chain, parameters.symbols_of(data), parameters.dtype)
+    outputs = CPU.run(call, inputs, data.batch, predicted=predicted)
+    if not outputs.finite and call != "score":
+        _refuse_impossible(parameters, data, ~np.isfinite(outputs.scores))
+    return outputs
 
 
-def infer(
-    call: Call,
-    parameters: Parameters,
-    data: Sequences,
-    arrays: Arrays | None = None,
-    run: Engine = engine.run,
-    strict: bool = True,
-) -> tuple[Array, CountArrays]:
-    """Each sequence's score, and for "counts" the weighted counts.
-
-    If `strict`, an impossible sequence raises unless the call is "score".
-    """
-    sets = data.sets
-    if sets or data.n_symbols > parameters.model.n_symbols:
-        parameters = with_sets(parameters, data)
-    weights = data.weighting if call == "counts" else None
-    scores, counts, possible = run(call, parameters, data.batch, data.codes, weights, arrays)
-    if not possible and strict and call != "score":
+def count(parameters: Parameters, data: Sequences) -> tuple[Array, Counts]:
+    """Each sequence's score, and the weighted counts. An impossible one raises."""
+    symbols = parameters.symbols_of(data)
+    inputs = Inputs(parameters.chain, symbols, parameters.dtype)
+    scores, finite, counts, _, _ = CPU.run("counts", inputs, data.batch, data.raw_weights)
+    if not finite:
         impossible = ~np.isfinite(scores)
-        if weights:  # a sequence of weight 0 was never seen
+        if data.raw_weights is not None:  # a sequence of weight 0 was never seen
             impossible &= data.raw_weights != 0
-        if impossible.any():
-            raise _impossible(parameters, data, int(np.argmax(impossible)), run)
-    if sets and call == "counts":
-        counts = counts[0], counts[1], sets.fold(counts[2], parameters.emission)
-    return scores, counts
+        _refuse_impossible(parameters, data, impossible)
+    return scores, _folded(counts, symbols, data) if data.sets else counts
 
 
-def per_step(
-    call: Call, parameters: Parameters, data: Sequences, predicted: bool = False
-) -> tuple[Array, PerStep]:
-    """The scores of `call` and its results, in the model's dtype.
+def count_on(
+    engine: Engine, parameters: Parameters, data: Sequences, weights: object
+) -> tuple[Array, Counts]:
+    """As `count`, on any device, and without raising. The `weights` are on that device already."""
+    symbols = parameters.symbols_of(data)
+    chain = parameters.chain
+    chain = SharedChain(engine.asarray(chain.initial), engine.asarray(chain.transition), logs=False)
+    table = EmissionTable(engine.asarray(symbols.table.matrix), logs=False)
+    inputs = Inputs(chain, Symbols(table, data.codes), parameters.dtype)
+    outputs = engine.run("counts", inputs, data.batch, weights)
+    counts = Counts._make(map(engine.to_numpy, outputs.counts))
+    return engine.to_numpy(outputs.scores), _folded(counts, symbols, data)
 
-    Those of a filter are its filtered states, unless the `predicted` ones are asked for.
-    """
-    batch, (dtype, k, _, _, _) = data.batch, parameters.model
-    lengths, width, (room, real) = batch.lengths, batch.width, batch.count_room(call)
-    shape: tuple[int, ...] = (room, k)
-    kind, padding = dtype, 0
-    if call == "viterbi":
-        shape, kind, padding = shape[:1], "int64", -1
-    elif call == "pairs":
-        shape, lengths, width = (*shape, k), np.maximum(lengths - 1, 0), width and width - 1
-    check_fits(math.prod(shape) * (4 if kind == "float32" else 8), "the result")
-    results = np.empty(shape, kind) if room == real else np.full(shape, padding, kind)
-    scores = infer(call, parameters, data, Arrays.filling(results, predicted))[0]
-    return scores.astype(dtype, copy=False), cut(results, lengths, width)
+
+def _folded(counts: Counts, symbols: Symbols, data: Sequences) -> Counts:
+    """With the counts of any sets shared out among their symbols."""
+    if not data.sets:
+        return counts
+    return counts._replace(emission=data.sets.fold(counts.emission, symbols.table.matrix))
+
+
+def per_step(call: Call, parameters: Parameters, data: Sequences) -> tuple[Array, PerStep]:
+    """The scores of `call` and its results, in the model's dtype."""
+    outputs = infer(call, parameters, data)
+    lengths = data.batch.lengths
+    width = data.batch.width
+    if call == "pairs":
+        lengths = np.maximum(lengths - 1, 0)
+        width = width and width - 1
+    return outputs.scores.astype(parameters.dtype, copy=False), cut(outputs.steps, lengths, width)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.sequences import Sequences, table_of
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.tables.table import Table
 from hmrnn_core.data.values import as_numbers
 from hmrnn_core.inference import continuation, filtering
+from hmrnn_core.inference.calls import Parameters, log
 from hmrnn_core.inference.continuation import Known
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array, PerStep, read_only_copy
@@ -90,13 +90,13 @@ def _match_subjects(
     table = table_of(data)
     continuation.check_same_layout(old, table)
     step = continuation.common_step(after.stream.step, old.step, table.step, model_step)
-    logs = _read_logs(after.raw_log_next, (old.subjects.ids.size, given.model.n_states))
+    logs = _read_logs(after.raw_log_next, (old.subjects.ids.size, len(given.chain.initial)))
     known = Known(list(old.subjects.ids), old.last_times, logs)
     if after.stream.absent:
         known = after.stream.absent.joined(known)
     found = continuation.find_subjects(known, table)
     seen = found >= 0
-    start = np.tile(filtering.log(given.initial), (len(data), 1))
+    start = np.tile(log(given.chain.initial), (len(data), 1))
     if seen.any():
         returning = known.take(found[seen])
         first_times = None if table.first_times is None else table.first_times.take(seen)
@@ -119,4 +119,4 @@ def resume(given: Parameters, data: Sequences, after: After, model_step: Step | 
         if old is not None and data.table is not None:
             return _match_subjects(given, data, after, old, model_step)
         after = after.raw_log_next
-    return Stream(given, data, _read_logs(after, (len(data), given.model.n_states)))
+    return Stream(given, data, _read_logs(after, (len(data), len(given.chain.initial))))

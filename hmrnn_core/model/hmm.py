@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from hmrnn_core.alphabet import Alphabet
-from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.batch import check_fits
 from hmrnn_core.data.forms import LabelsLike, Lengths, Seed, StepLike
 from hmrnn_core.data.sequences import Data
 from hmrnn_core.data.steps import Step
 from hmrnn_core.data.values import Labels, check_count, read_lengths
-from hmrnn_core.inference import filtering, streams
-from hmrnn_core.inference.calls import infer, per_step
-from hmrnn_core.kernels import sampling
+from hmrnn_core.inference import filtering, sampling, streams
+from hmrnn_core.inference.calls import Parameters, count, infer, per_step
 from hmrnn_core.model import storage
 from hmrnn_core.model.parameters import read_model
 from hmrnn_core.results import (
@@ -63,7 +61,7 @@ class HMM:
     ) -> None:
         self.arrays = read_model(initial, transition, emission, dtype, normalize)
         initial, transition, emission = (np.asarray(array, np.float64) for array in self.arrays)
-        self.prepared = Parameters(initial, transition, emission, self.dtype.name, False)
+        self.prepared = Parameters.of(initial, transition, emission, self.dtype.name, lasting=True)
         self.alphabet = Alphabet(labels, self.n_symbols, step)
         self._copies: dict[int, Array] = {}
 
@@ -101,11 +99,11 @@ class HMM:
 
     @property
     def n_states(self) -> int:
-        return self.prepared.model.n_states
+        return len(self.arrays[0])
 
     @property
     def n_symbols(self) -> int:
-        return self.prepared.model.n_symbols
+        return int(self.arrays[2].shape[1])
 
     @property
     def dtype(self) -> np.dtype:
@@ -126,13 +124,13 @@ class HMM:
 
     def log_likelihood(self, data: Data, *, lengths: Lengths = None) -> Array:
         """Each sequence's log-likelihood, (N,): 0 if it is empty, -inf if it is impossible."""
-        scores = infer("score", self.prepared, self.alphabet.read(data, lengths))[0]
+        scores: Array = infer("score", self.prepared, self.alphabet.read(data, lengths)).scores
         return scores.astype(self.dtype, copy=False)
 
     def expected_counts(self, data: Data, *, lengths: Lengths = None) -> Counts:
         """How often each start, transition and emission is expected to have happened."""
-        scores, counts = infer("counts", self.prepared, self.alphabet.read(data, lengths))
-        if self.prepared.model.dtype == "float64":
+        scores, counts = count(self.prepared, self.alphabet.read(data, lengths))
+        if self.prepared.dtype == "float64":
             return Counts(scores, *counts)
         if max(array.max() for array in counts) > np.finfo(np.float32).max:
             raise ValueError(
@@ -179,7 +177,7 @@ class HMM:
         """Independent draws of each sequence's states from their posterior, (N, T, n_paths)."""
         data = self.alphabet.read(data, lengths)
         n_paths = check_count(n_paths, "n_paths", 0)
-        return filtering.sample_paths(self.prepared, data, n_paths, np.random.default_rng(seed))
+        return sampling.sample_paths(self.prepared, data, n_paths, np.random.default_rng(seed))
 
     def sample(self, n_steps: ArrayLike, *, n_sequences: int = 1, seed: Seed = None) -> Sample:
         """Draw `n_sequences` of `n_steps`, as arrays; or, for a list of `n_steps`, as lists.
@@ -196,10 +194,8 @@ class HMM:
         elif n_sequences != 1:
             raise ValueError("n_steps lists the sequences' lengths; leave n_sequences out")
         lengths = read_lengths(n_steps, "n_steps")
-        given = self.prepared
         check_fits(32 * int(lengths.sum()), "a sample of these n_steps", "ask for less at a time")
-        uniforms = np.random.default_rng(seed).random((lengths.sum(), 2))
-        drawn = sampling.sample(*given.running_totals, lengths, uniforms)
+        drawn = sampling.sample(self.prepared, lengths, np.random.default_rng(seed))
         return Sample(*(cut(flat, lengths, width) for flat in drawn))
 
     def save(self, path: str | PathLike[str]) -> None:

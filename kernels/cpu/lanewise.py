@@ -1,31 +1,33 @@
 """Functions on vectors: lane by lane, and across the lanes."""
 
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from hmrnn_core.kernels.compile.target import Target
 from hmrnn_core.kernels.cpu.vector import (
     I32,
+    Emit,
+    Lowering,
     Vector,
     call_llvm,
     common,
     convert,
-    has_feature,
     primitive,
     shuffle,
 )
+from hmrnn_core.kernels.jit import Value
 
 
-def _lanewise(name: str, emit: Callable[..., Any]) -> Any:
+def _lanewise(name: str, emit: Emit) -> Callable[..., Value]:
     """An intrinsic that brings its operands to one vector type and calls `emit` on them."""
 
-    def describe(*operands: types.Type) -> Any:
+    def describe(*operands: types.Type) -> Lowering:
         vector = common(*operands)
 
-        def converted(builder: Any, *values: Any) -> Any:
+        def converted(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
             pairs = zip(values, operands, strict=True)
             return emit(builder, vector, *(convert(builder, *pair, vector) for pair in pairs))
 
@@ -35,16 +37,16 @@ def _lanewise(name: str, emit: Callable[..., Any]) -> Any:
     return primitive(describe)
 
 
-def _llvm_function(name: str) -> Callable[..., Any]:
+def _llvm_function(name: str) -> Emit:
     return lambda builder, v, *values: call_llvm(builder, f"{name}.{v.suffix}", v.llvm, *values)
 
 
-def _keep_first_if(comparison: str) -> Callable[..., Any]:
+def _keep_first_if(comparison: str) -> Emit:
     return lambda builder, _, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
-    def emit(builder: Any, vector: Vector, value: Any) -> Any:
+def _reduction(combine: Emit) -> Emit:
+    def emit(builder: ir.IRBuilder, vector: Vector, value: ir.Value) -> ir.Value:
         for bit in reversed(range(vector.width.bit_length() - 1)):
             partners = [lane ^ (1 << bit) for lane in range(vector.width)]
             value = combine(builder, vector, value, shuffle(builder, value, partners))
@@ -65,7 +67,7 @@ max_lanes = _lanewise("max_lanes", _reduction(_keep_first_if(">")))
 
 
 @primitive
-def where(flag: types.Type, a: types.Type, b: types.Type) -> Any:
+def where(flag: types.Type, a: types.Type, b: types.Type) -> Lowering:
     """`a` in the lanes where `flag` holds, else `b`."""
     vector = common(a, b)
     return vector, lambda builder, chosen, x, y: builder.select(
@@ -74,10 +76,10 @@ def where(flag: types.Type, a: types.Type, b: types.Type) -> Any:
 
 
 @primitive
-def polynomial(x: Vector, coefficients: types.UniTuple) -> Any:
+def polynomial(x: Vector, coefficients: types.UniTuple) -> Lowering:
     """Horner's rule, the highest power's coefficient first."""
 
-    def emit(builder: Any, value: Any, packed: Any) -> Any:
+    def emit(builder: ir.IRBuilder, value: ir.Value, packed: ir.Value) -> ir.Value:
         total, *rest = (
             convert(builder, coefficient, coefficients.dtype, x)
             for coefficient in cgutils.unpack_tuple(builder, packed)
@@ -90,44 +92,59 @@ def polynomial(x: Vector, coefficients: types.UniTuple) -> Any:
 
 
 @primitive
-def reinterpret(x: Vector) -> Any:
+def reinterpret(x: Vector) -> Lowering:
     """The same bits as integers if they are reals, and as reals if they are integers."""
     dtype = getattr(types, f"{'int' if x.is_real else 'float'}{x.dtype.bitwidth}")
     result = Vector(dtype, x.width)
     return result, lambda builder, value: builder.bitcast(value, result.llvm)
 
 
+def _permute_avx512(
+    builder: ir.IRBuilder, table: Vector, values: ir.Value, index: ir.Value
+) -> ir.Value:
+    if table.dtype.bitwidth == 64:
+        index = builder.sext(index, ir.VectorType(ir.IntType(64), table.width))
+    name = f"llvm.x86.avx512.permvar.{'df' if table.dtype.bitwidth == 64 else 'sf'}.512"
+    return call_llvm(builder, name, table.llvm, values, index)
+
+
+def _permute_avx2(
+    builder: ir.IRBuilder, table: Vector, values: ir.Value, index: ir.Value
+) -> ir.Value:
+    """This moves halves of a float64."""
+    halves = ir.VectorType(ir.FloatType(), 8)
+    if table.dtype.bitwidth == 64:
+        doubled = shuffle(builder, builder.add(index, index), [0, 0, 1, 1, 2, 2, 3, 3])
+        index = builder.add(doubled, doubled.type([0, 1] * 4))
+    values = builder.bitcast(values, halves)
+    return builder.bitcast(
+        call_llvm(builder, "llvm.x86.avx2.permps", halves, values, index), table.llvm
+    )
+
+
+def _permute_by_lane(
+    builder: ir.IRBuilder, table: Vector, values: ir.Value, index: ir.Value
+) -> ir.Value:
+    result = table.llvm(ir.Undefined)
+    for lane in range(table.width):
+        picked = builder.extract_element(values, builder.extract_element(index, I32(lane)))
+        result = builder.insert_element(result, picked, I32(lane))
+    return result
+
+
+def permuter(target: Target) -> Callable[..., Value]:
+    """The intrinsic for `table[index]` in each lane. The table fills a register."""
+    emit = _permute_by_lane
+    if target.has("avx2"):
+        emit = _permute_avx512 if target.has("avx512f") else _permute_avx2
+
+    def permute(table: Vector, _: Vector) -> Lowering:
+        return table, lambda builder, values, index: emit(builder, table, values, index)
+
+    return primitive(permute)
+
+
 @primitive
-def permute(table: Vector, index: Vector) -> Any:
-    """`table[index]` in each lane."""
-    bits = table.dtype.bitwidth
-
-    def emit(builder: Any, values: Any, indices: Any) -> Any:
-        if has_feature("avx512f"):
-            wide = convert(
-                builder, indices, index, Vector(getattr(types, f"int{bits}"), table.width)
-            )
-            name = f"llvm.x86.avx512.permvar.{'df' if bits == 64 else 'sf'}.512"
-            return call_llvm(builder, name, table.llvm, values, wide)
-        if has_feature("avx2"):  # this moves halves of a float64
-            halves = ir.VectorType(ir.FloatType(), 8)
-            if bits == 64:
-                doubled = shuffle(builder, builder.add(indices, indices), [0, 0, 1, 1, 2, 2, 3, 3])
-                indices = builder.add(doubled, doubled.type([0, 1] * 4))
-            moved = call_llvm(
-                builder, "llvm.x86.avx2.permps", halves, builder.bitcast(values, halves), indices
-            )
-            return builder.bitcast(moved, table.llvm)
-        result = table.llvm(ir.Undefined)
-        for lane in range(table.width):
-            picked = builder.extract_element(values, builder.extract_element(indices, I32(lane)))
-            result = builder.insert_element(result, picked, I32(lane))
-        return result
-
-    return table, emit
-
-
-@primitive
-def first_lane(x: Vector) -> Any:
+def first_lane(x: Vector) -> Lowering:
     """Lane 0 as a scalar."""
     return x.dtype, lambda builder, value: builder.extract_element(value, I32(0))

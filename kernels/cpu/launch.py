@@ -1,141 +1,107 @@
-"""Run a job's tasks on the CPU and add up their counts."""
+"""Run a sweep's tasks on the CPU and add up their counts."""
 
+import ctypes
 import threading
-from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from hmrnn_core.kernels.arguments import IO_DTYPE, KernelArgs
+from hmrnn_core.kernels.compile import frames
+from hmrnn_core.kernels.compile.kernel import program_of
 from hmrnn_core.kernels.cpu import calling, totals
-from hmrnn_core.kernels.cpu.compile import aligned, c_address
-from hmrnn_core.kernels.cpu.memory import advance
-from hmrnn_core.kernels.jit import Pointer, compiled, inline
-from hmrnn_core.kernels.job import Job
+from hmrnn_core.kernels.cpu.tasks import Tasks, run_tasks
+from hmrnn_core.kernels.cpu.totals import TotalsShape
+from hmrnn_core.kernels.jit import Pointer, inline
+from hmrnn_core.kernels.signatures import Array, FloatPointer
 
-# A frame is an int64 array: the fields of a `Job`, then these.
-FUNCTION, N_TASKS, ROW_SIZE = range(len(Job._fields), len(Job._fields) + 3)
-FRAME_SIZE = ROW_SIZE + 1
-_PARTIAL_SIZE = Job._fields.index("partial_size")
-AGAIN, _WEIGHTED, _WEIGHTS, _CODES, _TABLES, _SCORES, _PARTIAL, _SCRATCH = range(
-    Job._fields.index("again"), len(Job._fields)
-)
-
-# What `run` returns, added up.
+# What `RUN_SWEEP` returns, added up.
 DOUBTFUL = 1  # a score is NaN
 IMPOSSIBLE = 2  # a score is -inf
 
-_read_frame = calling.reader(numba.types.UniTuple(numba.types.int64, FRAME_SIZE))
+LARGEST_KEPT = 2**24  # elements of working memory: 128 MiB
+CACHE_LINE = 64
 
 
-def _in_parallel(frame: int, n_tasks: int) -> None:
-    function = _read_frame(frame)[FUNCTION]
-    for task in numba.prange(n_tasks):
-        calling.call(function, frame, np.int64(task))
+class Summing(NamedTuple):
+    """Where a launch adds its counts."""
+
+    n_scores: int
+    n_summed_symbols: int  # none if the caller adds the symbols' counts itself
+    row_size: int
+    initial_sum: FloatPointer
+    transition_sum: FloatPointer
+    emission_sum: FloatPointer
 
 
-_parallel_loop = compiled(_in_parallel, parallel=True)
+class Frame(ctypes.Structure):
+    """The frame of `RUN_SWEEP`. It starts with the sweep's own, and so serves as that too."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int64) for name in (*KernelArgs._fields, *Tasks._fields, *Summing._fields)
+    )
 
 
-@cache
-def pool_address() -> int:
-    """The address of the loop that spreads a frame's tasks over Numba's threads."""
-    return c_address(_parallel_loop)
-
-
-class _Arena(threading.local):
-    memory = np.empty(0)
-
-
-_arena = _Arena()
-_LARGEST_KEPT = 2**24  # elements: 128 MiB
-
-
-def working_memory(size: int) -> Any:
-    """At least `size` float64s, which this thread reuses: fresh pages can cost more than a pass."""
-    memory = _arena.memory
-    if memory.size < size:
-        memory = aligned(size, np.float64)
-        if size <= _LARGEST_KEPT:
-            _arena.memory = memory
-    return memory
+_RETRY = KernelArgs._fields.index("retry")
 
 
 @inline
-def run_tasks(frame: Any, pool: int) -> None:
-    """Call the frame's function for each of its tasks, through the `pool` unless that is 0."""
-    address = np.int64(frame.ctypes.data)
-    if pool:
-        calling.call(pool, address, frame[N_TASKS])
-    else:
-        for task in range(frame[N_TASKS]):
-            calling.call(frame[FUNCTION], address, task)
-
-
-@inline
-def verdict(scores: Any) -> int:
+def verdict(scores: Pointer, n_scores: int) -> int:
     """`DOUBTFUL` and `IMPOSSIBLE`, if they apply."""
     found = 0
-    for n in range(scores.size):
+    for n in range(n_scores):
         found |= DOUBTFUL * (scores[n] != scores[n]) | IMPOSSIBLE * (scores[n] == -np.inf)
     return found
 
 
-@inline
-def add_counts(partial: Pointer, step: int, row: int, sizes: Any, out: Any) -> None:
-    """Add a task's counts to the three pointers of `out`. See totals.py.
-
-    `sizes` is K, C and the rows of transitions.
-    """
-    k, n_symbols, n_moves = sizes
-    totals.add_rows(partial, step, row, 1, k, out[0])
-    totals.add_rows(advance(partial, row * step), step, row, n_moves, k, out[1])
-    for first in range(0, n_symbols, totals.BLOCK):
-        totals.add_symbols(partial, step, row, (k, n_symbols), first, out[2])
-
-
-@inline
-def fill(template: Any, memory: Any, tables: int, codes: int, weights: int, scores: Any) -> Any:
-    """The frame `template`, completed. See `run`."""
-    frame = np.empty(FRAME_SIZE, np.int64)
-    for i in range(FRAME_SIZE):
-        frame[i] = template[i]
-    frame[_WEIGHTED], frame[_WEIGHTS] = weights != 0, weights
-    frame[_TABLES], frame[_CODES] = tables, codes
-    frame[_SCORES], frame[_PARTIAL] = scores.ctypes.data, memory.ctypes.data
-    frame[_SCRATCH] = frame[_PARTIAL] + 8 * template[N_TASKS] * template[_PARTIAL_SIZE]
-    return frame
+def _run_sweep(frame_at: int, args: KernelArgs, tasks: Tasks, summing: Summing) -> int:
+    """Returns the `verdict`. Doubtful segments are left out of the counts, by a second sweep."""
+    frame = calling.as_pointer(frame_at)
+    run_tasks(tasks, frame)
+    found = verdict(args.scores, summing.n_scores)
+    if args.totals_size:
+        if found & DOUBTFUL and not args.retry:
+            frame[_RETRY] = 1
+            run_tasks(tasks, frame)
+        n_symbols = summing.n_summed_symbols
+        shape = TotalsShape(args.n_states, args.n_transition_rows, n_symbols, summing.row_size, 1)
+        n_summed = (2 + args.n_transition_rows + n_symbols) * summing.row_size
+        totals.merge(args.totals, tasks.n_tasks, args.totals_size, 0, n_summed)
+        sums = summing.initial_sum, summing.transition_sum, summing.emission_sum
+        totals.add_counts(args.totals, shape, sums[0], sums[1], sums[2])
+    return found
 
 
-@compiled
-def run(
-    template: Any,
-    memory: Any,
-    pool: int,
-    tables: int,
-    codes: int,
-    weights: int,
-    scores: Any,
-    initial: Any,
-    transition: Any,
-    emission: Any,
-) -> int:
-    """Run the frame `template`, fill in its segments' `scores`, and add any counts to the arrays.
+# It is called with its frame's address as the index, since it writes there.
+RUN_SWEEP = program_of(_run_sweep, {None: "float64", IO_DTYPE: "float64"}, indexed=True)
 
-    `memory` holds every task's partial counts, then every task's scratch. The next four are
-    addresses, or 0 for none. Returns the `verdict`; doubtful segments are left out of the counts.
-    """
-    n_tasks, size = template[N_TASKS], template[_PARTIAL_SIZE]
-    frame = fill(template, memory, tables, codes, weights, scores)
-    while True:
-        run_tasks(frame, pool)
-        found = verdict(scores)
-        if frame[AGAIN] or not (size and found & DOUBTFUL):
-            break
-        frame[AGAIN] = 1
-    if size:
-        (k, n_symbols), row = emission.shape, template[ROW_SIZE]
-        partial, out = calling.as_pointers((memory,))[0], (initial, transition, emission)
-        totals.merge(partial, n_tasks, size, 0, (2 + len(transition) + n_symbols) * row)
-        add_counts(partial, 1, row, (k, n_symbols, len(transition)), calling.as_pointers(out))
+
+class Aligned(NamedTuple):
+    """Uninitialised memory that starts on a cache line."""
+
+    owner: Array
+    address: int
+    n_bytes: int
+
+    @classmethod
+    def of(cls, n_bytes: int) -> "Aligned":
+        owner = np.empty(n_bytes + CACHE_LINE, np.uint8)
+        start = frames.address(owner)
+        return cls(owner, start + -start % CACHE_LINE, n_bytes)
+
+
+class _Arena(threading.local):
+    kept = Aligned.of(0)
+
+
+_arena = _Arena()
+
+
+def working_memory(size: int) -> Aligned:
+    """At least `size` float64s, which this thread reuses: fresh pages can cost more than a pass."""
+    found = _arena.kept
+    if found.n_bytes < 8 * size:
+        found = Aligned.of(8 * size)
+        if size <= LARGEST_KEPT:
+            _arena.kept = found
     return found

@@ -1,44 +1,55 @@
 """Intrinsics that move vectors to and from memory. Values are converted as they are stored."""
 
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hmrnn_core.kernels.cpu.vector import I32, Vector, call_llvm, convert, has_feature, primitive
+from hmrnn_core.kernels.cpu.vector import I32, Lowering, Vector, call_llvm, convert, primitive
+from hmrnn_core.kernels.jit import Value
 
 I64 = ir.IntType(64)
 
 
-def _as_index(builder: Any, value: Any, source: types.Type) -> Any:
+def _as_index(builder: ir.IRBuilder, value: ir.Value, source: types.Type) -> ir.Value:
     return builder.numba_context.cast(builder, value, source, types.int64)
 
 
-def _address(builder: Any, pointer: Any, index: Any, vector: Vector) -> Any:
+def _address(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value, vector: Vector) -> ir.Value:
     return builder.bitcast(builder.gep(pointer, [index]), vector.llvm.as_pointer())
 
 
-def lane_addresses(builder: Any, base: Any, indices: Any, offset: Any) -> list[Any]:
-    pointer, lanes = builder.gep(base, [offset]), range(indices.type.count)
+def lane_addresses(
+    builder: ir.IRBuilder, base: ir.Value, indices: ir.Value, offset: ir.Value
+) -> list[ir.Value]:
+    pointer = builder.gep(base, [offset])
+    lanes = range(indices.type.count)
     return [builder.gep(pointer, [builder.extract_element(indices, I32(lane))]) for lane in lanes]
 
 
-def _mask(builder: Any, value: Any, source: types.Type, width: int) -> Any:
+def _mask(builder: ir.IRBuilder, value: ir.Value, source: types.Type, width: int) -> ir.Value:
     return convert(builder, value, source, Vector(types.boolean, width))
 
 
 @primitive
-def advance(pointer: types.CPointer, offset: types.Integer) -> Any:
+def advance(pointer: types.CPointer, offset: types.Integer) -> Lowering:
     """`pointer` moved on by `offset` elements."""
     return pointer, lambda builder, p, i: builder.gep(p, [_as_index(builder, i, offset)])
 
 
 @primitive
-def prefetch(pointer: types.CPointer, offset: types.Integer) -> Any:
+def as_float32(_: types.CPointer) -> Lowering:
+    """The same address, as that of float32."""
+    single = ir.FloatType().as_pointer()
+    return types.CPointer(types.float32), lambda builder, pointer: builder.bitcast(pointer, single)
+
+
+@primitive
+def prefetch(pointer: types.CPointer, offset: types.Integer) -> Lowering:
     """Start to bring `pointer[offset]` into the cache. Any address will do."""
 
-    def emit(builder: Any, base: Any, at: Any) -> None:
+    def emit(builder: ir.IRBuilder, base: ir.Value, at: ir.Value) -> None:
         address = builder.bitcast(builder.gep(base, [at]), ir.IntType(8).as_pointer())
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
@@ -46,11 +57,11 @@ def prefetch(pointer: types.CPointer, offset: types.Integer) -> Any:
 
 
 @primitive
-def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any:
+def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Lowering:
     """`pointer[offset + index]` in each lane."""
     vector = Vector(pointer.dtype, index.width)
 
-    def emit(builder: Any, base: Any, indices: Any, at: Any) -> Any:
+    def emit(builder: ir.IRBuilder, base: ir.Value, indices: ir.Value, at: ir.Value) -> ir.Value:
         result = vector.llvm(ir.Undefined)
         for lane, address in enumerate(lane_addresses(builder, base, indices, at)):
             result = builder.insert_element(result, builder.load(address), I32(lane))
@@ -62,11 +73,18 @@ def gather(pointer: types.CPointer, index: Vector, offset: types.Integer) -> Any
 @primitive
 def scatter(
     pointer: types.CPointer, index: Vector, offset: types.Integer, x: Vector, flag: Vector
-) -> Any:
+) -> Lowering:
     """`pointer[offset + index] = x` in the lanes where `flag` holds."""
     vector = Vector(pointer.dtype, index.width)
 
-    def emit(builder: Any, base: Any, indices: Any, at: Any, value: Any, chosen: Any) -> None:
+    def emit(
+        builder: ir.IRBuilder,
+        base: ir.Value,
+        indices: ir.Value,
+        at: ir.Value,
+        value: ir.Value,
+        chosen: ir.Value,
+    ) -> None:
         value = convert(builder, value, x, vector)
         spare = cgutils.alloca_once(builder, vector.element)  # a store there beats a branch
         for lane, address in enumerate(lane_addresses(builder, base, indices, at)):
@@ -76,46 +94,53 @@ def scatter(
     return types.none, emit
 
 
-def contiguous(width: int) -> dict[str, Any]:
-    """The intrinsics that move `width` consecutive elements."""
+def contiguous(width: int, masks_freely: bool) -> dict[str, Callable[..., Value]]:
+    """The intrinsics that move `width` consecutive elements.
 
-    def load(view: types.CPointer, cell: types.Integer) -> Any:
+    Unless the CPU `masks_freely`, masked stores are avoided: AMD's older ones take tens of cycles.
+    """
+
+    def load(view: types.CPointer, place: types.Integer) -> Lowering:
         vector = Vector(view.dtype, width)
 
-        def emit(builder: Any, base: Any, at: Any) -> Any:
-            index = builder.mul(_as_index(builder, at, cell), I64(width))
+        def emit(builder: ir.IRBuilder, base: ir.Value, at: ir.Value) -> ir.Value:
+            index = builder.mul(_as_index(builder, at, place), I64(width))
             return builder.load(_address(builder, base, index, vector), align=1)
 
         return vector, emit
 
-    def store(view: types.CPointer, cell: types.Integer, x: types.Type) -> Any:
+    def store(view: types.CPointer, place: types.Integer, x: types.Type) -> Lowering:
         vector = Vector(view.dtype, width)
 
-        def emit(builder: Any, base: Any, at: Any, value: Any) -> None:
-            index = builder.mul(_as_index(builder, at, cell), I64(width))
+        def emit(builder: ir.IRBuilder, base: ir.Value, at: ir.Value, value: ir.Value) -> None:
+            index = builder.mul(_as_index(builder, at, place), I64(width))
             target = _address(builder, base, index, vector)
             builder.store(convert(builder, value, x, vector), target, align=1)
 
         return types.none, emit
 
-    def load_where(view: types.CPointer, flag: types.Type, other: types.Type) -> Any:
+    def load_where(view: types.CPointer, flag: types.Type, other: types.Type) -> Lowering:
         vector = Vector(view.dtype, width)
 
-        def emit(builder: Any, base: Any, chosen: Any, fill: Any) -> Any:
+        def emit(
+            builder: ir.IRBuilder, base: ir.Value, chosen: ir.Value, fill: ir.Value
+        ) -> ir.Value:
             rest = _mask(builder, chosen, flag, width), convert(builder, fill, other, vector)
             name = f"llvm.masked.load.{vector.suffix}.p0"
             return call_llvm(builder, name, vector.llvm, base, I32(1), *rest)
 
         return vector, emit
 
-    def store_where(view: types.CPointer, flag: types.Type, x: types.Type) -> Any:
+    def store_where(view: types.CPointer, flag: types.Type, x: types.Type) -> Lowering:
         vector = Vector(view.dtype, width)
 
-        def emit(builder: Any, base: Any, chosen: Any, value: Any) -> None:
-            value, mask = convert(builder, value, x, vector), _mask(builder, chosen, flag, width)
+        def emit(builder: ir.IRBuilder, base: ir.Value, chosen: ir.Value, value: ir.Value) -> None:
+            value = convert(builder, value, x, vector)
+            mask = _mask(builder, chosen, flag, width)
             name = f"llvm.masked.store.{vector.suffix}.p0"
-            whole, some = cgutils.false_bit, cgutils.true_bit
-            if not has_feature("avx512f"):  # AMD's older masked stores take tens of cycles
+            whole = cgutils.false_bit
+            some = cgutils.true_bit
+            if not masks_freely:
                 bits = builder.bitcast(mask, ir.IntType(width))
                 whole = builder.icmp_signed("==", bits, bits.type(-1))
                 some = builder.icmp_signed("!=", bits, bits.type(0))
@@ -127,24 +152,25 @@ def contiguous(width: int) -> dict[str, Any]:
 
         return types.none, emit
 
-    def lane() -> Any:
+    def lane() -> Lowering:
         vector = Vector(types.int32, width)
         return vector, lambda _: vector.llvm(list(range(width)))
 
-    functions: list[Any] = [load, store, load_where, store_where, lane]
+    functions: list[Callable[..., Lowering]] = [load, store, load_where, store_where, lane]
     return {function.__name__: primitive(function) for function in functions}
 
 
-def stack_allocator(dtype: types.Type, size: int) -> Any:
+def stack_allocator(dtype: types.Type, size: int) -> Callable[..., Value]:
     """An intrinsic that reserves `size` elements, for as long as its caller runs.
 
     Memory that is only ever indexed by constants, once loops are unrolled, ends up in registers.
     """
 
-    def allocate() -> Any:
-        def emit(builder: Any) -> Any:
+    def allocate() -> Lowering:
+        def emit(builder: ir.IRBuilder) -> ir.Value:
             element = Vector(dtype, 1).element
-            memory = cgutils.alloca_once(builder, ir.ArrayType(element, size))
+            with builder.goto_entry_block():
+                memory = builder.alloca(ir.ArrayType(element, size))
             memory.align = 64
             return builder.bitcast(memory, element.as_pointer())
 

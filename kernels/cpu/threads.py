@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import llvmlite.binding as llvm
 import numba
-from numba.core.compiler_lock import global_compiler_lock
 
 _pool = threading.Lock()
 
@@ -23,26 +23,25 @@ _forked = (
 def _after_fork() -> None:
     global _forked
     _forked = True
-    global_compiler_lock.release()
 
 
-if hasattr(os, "register_at_fork"):  # a child forked during a compile would inherit a held lock
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=_after_fork,
-    )
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @cache
-def _start_pool() -> None:
-    """Starting it sets OpenMP's count for the calling thread, and multiprocessing's method."""
+def start_pool() -> int:
+    """Start the pool, and return the address of its `parallel_for`.
+
+    Starting it sets OpenMP's count for the calling thread, and multiprocessing's method.
+    """
     method = multiprocessing.get_start_method(allow_none=True)
     starter = threading.Thread(target=numba.get_num_threads)
     starter.start()
     starter.join()
     if method is None:
         multiprocessing.set_start_method(None, force=True)
+    return int(llvm.address_of_symbol("numba_parallel_for"))
 
 
 def _host_limit() -> int:
@@ -57,23 +56,22 @@ def available() -> int:
     limit = 1 if _forked else _host_limit()
     if limit == 1:
         return 1
-    _start_pool()
+    start_pool()
     return int(min(limit, numba.get_num_threads()))
 
 
 @contextmanager
-def borrow_pool(n_tasks: int) -> Iterator[bool]:
-    """Whether the pool is of use and free. If not, run the same tasks one after another.
+def borrow_pool() -> Iterator[int]:
+    """The threads that the caller may run on the pool: 1 if it is in use.
 
     Numba's workqueue layer aborts the process if two threads enter it.
     """
-    if n_tasks == 1 or not _pool.acquire(blocking=False):
-        yield False
+    if not _pool.acquire(blocking=False):
+        yield 1
         return
     count = numba.get_num_threads()
     try:
-        numba.set_num_threads(min(count, _host_limit()))
-        yield True
+        yield min(count, _host_limit())
     finally:
-        numba.set_num_threads(count)
+        numba.set_num_threads(count)  # the pool sets it to the number that it ran on
         _pool.release()

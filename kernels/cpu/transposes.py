@@ -1,25 +1,28 @@
-"""Intrinsics that move a short row of memory for each lane, to or from a cell for each column.
+"""Move a short row of memory for each lane, to or from a vector for each column.
 
 Whole rows and a transposition in registers take a fraction of the time of an element at a time.
+Each length of row has code of its own, of which a specialised build keeps one.
 """
 
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from hmrnn_core.kernels.cpu.memory import lane_addresses
-from hmrnn_core.kernels.cpu.vector import I32, Vector, convert, primitive, shuffle
-from hmrnn_core.kernels.jit import Namespace
+from hmrnn_core.kernels.cpu.vector import I32, Lowering, Vector, convert, primitive, shuffle
+from hmrnn_core.kernels.jit import Pointer, Value, View, outline
+
+LONGEST_ROW = 10
 
 
-def _pick(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
+def _pick(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Iterable[int]) -> ir.Value:
     lanes = list(lanes)
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
 
 
-def _recut(builder: Any, vectors: list[Any], width: int) -> list[Any]:
+def _recut(builder: ir.IRBuilder, vectors: list[ir.Value], width: int) -> list[ir.Value]:
     """The same elements, in order, in vectors of `width`."""
     while (count := vectors[0].type.count) < width:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
@@ -28,18 +31,20 @@ def _recut(builder: Any, vectors: list[Any], width: int) -> list[Any]:
     return [_pick(builder, v, v, range(at, at + width)) for v in vectors for at in starts]
 
 
-def _to_columns(builder: Any, rows: list[Any]) -> list[Any]:
+def _to_columns(builder: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
     """Each stage parts even elements from odd ones, which rotates the bits of their places."""
-    width, vectors = len(rows), _recut(builder, rows, len(rows))
+    width = len(rows)
+    vectors = _recut(builder, rows, width)
     for _ in range(len(vectors).bit_length() - 1):
         pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
         vectors = [_pick(builder, *ab, range(odd, 2 * width, 2)) for odd in (0, 1) for ab in pairs]
     return vectors
 
 
-def _to_rows(builder: Any, columns: list[Any]) -> list[Any]:
+def _to_rows(builder: ir.IRBuilder, columns: list[ir.Value]) -> list[ir.Value]:
     """The inverse of `_to_columns`."""
-    size, width = len(columns), columns[0].type.count
+    size = len(columns)
+    width = columns[0].type.count
     zipped = [lane // 2 + lane % 2 * width for lane in range(2 * width)]
     for _ in range(size.bit_length() - 1):
         pairs = zip(columns[: size // 2], columns[size // 2 :], strict=True)
@@ -49,61 +54,93 @@ def _to_rows(builder: Any, columns: list[Any]) -> list[Any]:
     return _recut(builder, columns, size)
 
 
-def rows_of(k: int) -> Namespace:
-    """For rows of `k` elements, each at `pointer[offset + index]`, and `k` cells at `view`."""
-    padded = 1 << (k - 1).bit_length()
+class _Rows:
+    """Rows of `k` elements in memory, one for each lane, and the `k` vectors of their columns."""
 
-    def places(builder: Any, row: Vector, *where: Any) -> list[Any]:
-        return [builder.bitcast(a, row.llvm.as_pointer()) for a in lane_addresses(builder, *where)]
+    def __init__(
+        self, builder: ir.IRBuilder, kinds: list[types.Type], values: list[ir.Value], k: int
+    ) -> None:
+        pointer, index, view = kinds
+        base, indices, first = values
+        self._builder = builder
+        self._padded = 1 << (k - 1).bit_length()
+        self.row = Vector(pointer.dtype, k)
+        self._column = Vector(view.dtype, index.width)
+        addresses = lane_addresses(builder, base, indices, I32(0))
+        self.places = [builder.bitcast(each, self.row.llvm.as_pointer()) for each in addresses]
+        first = builder.bitcast(first, self._column.llvm.as_pointer())
+        self._columns = [builder.gep(first, [I32(j)]) for j in range(k)]
 
-    def cells(builder: Any, view: Any, cell: Vector) -> list[Any]:
-        first = builder.bitcast(view, cell.llvm.as_pointer())
-        return [builder.gep(first, [I32(j)]) for j in range(k)]
+    def copy_to_columns(self) -> None:
+        builder = self._builder
+        lanes = [min(j, self.row.width) for j in range(self._padded)]  # k is undefined
+        undefined = self.row.llvm(ir.Undefined)
+        rows = [_pick(builder, builder.load(at, align=1), undefined, lanes) for at in self.places]
+        given = Vector(self.row.dtype, self._column.width)
+        for column, at in zip(_to_columns(builder, rows), self._columns, strict=False):
+            builder.store(convert(builder, column, given, self._column), at, align=1)
 
-    def load_rows(builder: Any, view: Any, cell: Vector, row: Vector) -> list[Any]:
-        columns = [builder.load(at, align=1) for at in cells(builder, view, cell)]
-        rows = _to_rows(builder, columns + [cell.llvm(ir.Undefined)] * (padded - k))
-        own = Vector(cell.dtype, k)
-        return [convert(builder, shuffle(builder, r, list(range(k))), own, row) for r in rows]
+    def read_columns(self) -> list[ir.Value]:
+        """What the columns hold, as rows."""
+        builder = self._builder
+        k = self.row.width
+        columns = [builder.load(at, align=1) for at in self._columns]
+        columns += [self._column.llvm(ir.Undefined)] * (self._padded - k)
+        given = Vector(self._column.dtype, k)
+        rows = [shuffle(builder, row, list(range(k))) for row in _to_rows(builder, columns)]
+        return [convert(builder, row, given, self.row) for row in rows]
 
-    @primitive
-    def gather(pointer: Any, index: Vector, offset: types.Integer, view: Any) -> Any:
-        row, cell = Vector(pointer.dtype, k), Vector(view.dtype, index.width)
 
-        def emit(builder: Any, base: Any, indices: Any, at: Any, target: Any) -> None:
-            rows = [builder.load(a, align=1) for a in places(builder, row, base, indices, at)]
-            lanes = [min(j, k) for j in range(padded)]  # k is in the undefined second operand
-            rows = [_pick(builder, r, row.llvm(ir.Undefined), lanes) for r in rows]
-            given = Vector(pointer.dtype, index.width)
-            for column, to in zip(
-                _to_columns(builder, rows), cells(builder, target, cell), strict=False
-            ):
-                builder.store(convert(builder, column, given, cell), to, align=1)
+def _for_each_length(emit: Callable[..., None]) -> Callable[..., Value]:
+    """The intrinsic of (pointer, index, view, k, *rest) that calls `emit(builder, rows, *rest)`."""
 
-        return types.none, emit
+    def describe(*kinds: types.Type) -> Lowering:
+        def emit_cases(builder: ir.IRBuilder, *values: ir.Value) -> None:
+            done = builder.append_basic_block()
+            switch = builder.switch(values[3], done)
+            for k in range(1, LONGEST_ROW + 1):
+                case = builder.append_basic_block()
+                switch.add_case(k, case)
+                builder.position_at_end(case)
+                emit(builder, _Rows(builder, list(kinds[:3]), list(values[:3]), k), *values[4:])
+                builder.branch(done)
+            builder.position_at_end(done)
 
-    @primitive
-    def scatter(pointer: Any, index: Vector, view: Any, flag: Vector) -> Any:
-        row, cell = Vector(pointer.dtype, k), Vector(view.dtype, index.width)
+        return types.none, emit_cases
 
-        def emit(builder: Any, base: Any, indices: Any, source: Any, chosen: Any) -> None:
-            spare = cgutils.alloca_once(builder, row.llvm)  # a store there beats a branch
-            targets = places(builder, row, base, indices, I32(0))
-            for lane, values in enumerate(load_rows(builder, source, cell, row)):
-                wanted = builder.extract_element(chosen, I32(lane))
-                builder.store(values, builder.select(wanted, targets[lane], spare), align=1)
+    describe.__name__ = emit.__name__
+    return primitive(describe)
 
-        return types.none, emit
 
-    @primitive
-    def scatter_add(pointer: Any, index: Vector, offset: types.Integer, view: Any) -> Any:
-        row, cell = Vector(pointer.dtype, k), Vector(view.dtype, index.width)
+@_for_each_length
+def _gather(_: ir.IRBuilder, rows: _Rows) -> None:
+    rows.copy_to_columns()
 
-        def emit(builder: Any, base: Any, indices: Any, at: Any, source: Any) -> None:
-            targets = places(builder, row, base, indices, at)
-            for values, to in zip(load_rows(builder, source, cell, row), targets, strict=True):
-                builder.store(builder.fadd(builder.load(to, align=1), values), to, align=1)
 
-        return types.none, emit
+@_for_each_length
+def _scatter(builder: ir.IRBuilder, rows: _Rows, flags: ir.Value) -> None:
+    spare = cgutils.alloca_once(builder, rows.row.llvm)  # a store there beats a branch
+    for lane, (row, at) in enumerate(zip(rows.read_columns(), rows.places, strict=True)):
+        wanted = builder.extract_element(flags, I32(lane))
+        builder.store(row, builder.select(wanted, at, spare), align=1)
 
-    return Namespace(gather=gather, scatter=scatter, scatter_add=scatter_add)
+
+@_for_each_length
+def _add(builder: ir.IRBuilder, rows: _Rows) -> None:
+    for row, at in zip(rows.read_columns(), rows.places, strict=True):
+        builder.store(builder.fadd(builder.load(at, align=1), row), at, align=1)
+
+
+@outline
+def gather_rows(pointer: Pointer, index: Value, view: View, k: int) -> None:
+    _gather(pointer, index, view, k)
+
+
+@outline
+def scatter_rows(pointer: Pointer, index: Value, view: View, k: int, flag: Value) -> None:
+    _scatter(pointer, index, view, k, flag)
+
+
+@outline
+def add_rows(pointer: Pointer, index: Value, view: View, k: int) -> None:
+    _add(pointer, index, view, k)

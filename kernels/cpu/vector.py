@@ -5,29 +5,28 @@ A scalar that meets a vector is converted to the vector's element type and repea
 
 import operator
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from hmrnn_core.kernels.jit import Value
 
 I32 = ir.IntType(32)
 
-
-@cache
-def has_feature(feature: str) -> bool:
-    """Whether the CPU that Numba compiles for has an instruction set."""
-    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+Emit = Callable[..., ir.Value]  # given an `ir.IRBuilder` and operands, adds instructions
+Lowering = tuple[types.Type, Emit]  # the type of a result, and how to compute it
 
 
 class Vector(types.Type):
     """`width` lanes of `dtype`."""
 
     def __init__(self, dtype: types.Type, width: int) -> None:
-        self.dtype, self.width = types.unliteral(dtype), width
+        self.dtype = types.unliteral(dtype)
+        self.width = width
         super().__init__(f"{self.dtype}x{width}")
 
     @property
@@ -52,17 +51,19 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: object, vector: Vector) -> None:
         super().__init__(manager, vector, vector.llvm)
 
 
-def primitive(describe: Callable[..., Any]) -> Any:
+def primitive(describe: Callable[..., Lowering]) -> Callable[..., Value]:
     """Make an intrinsic of `describe(*types) -> (result type, emit(builder, *values))`."""
 
-    def typer(_: Any, *arguments: Any) -> Any:
+    def typer(_: object, *arguments: types.Type) -> tuple[Signature, Emit]:
         result, emit = describe(*arguments)
 
-        def codegen(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+        def codegen(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, packed: list[ir.Value]
+        ) -> ir.Value:
             builder.numba_context = context
             value = emit(builder, *cgutils.unpack_tuple(builder, packed[0]))
             return context.get_dummy_value() if result is types.none else value
@@ -73,18 +74,18 @@ def primitive(describe: Callable[..., Any]) -> Any:
     return intrinsic(typer)
 
 
-def call_llvm(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
+def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     """Call the LLVM intrinsic `name`."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
+def shuffle(builder: ir.IRBuilder, value: ir.Value, lanes: list[int]) -> ir.Value:
     """The vector of the given `lanes` of `value`."""
     return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
 
 
-def convert(builder: Any, value: Any, source: types.Type, target: Vector) -> Any:
+def convert(builder: ir.IRBuilder, value: ir.Value, source: types.Type, target: Vector) -> ir.Value:
     """`value`, a scalar or a vector, as a `target`."""
     if not isinstance(source, Vector):
         scalar = builder.numba_context.cast(builder, value, source, target.dtype)
@@ -102,7 +103,7 @@ def convert(builder: Any, value: Any, source: types.Type, target: Vector) -> Any
     return cast(value, target.llvm)
 
 
-def common(*operands: types.Type) -> Any:
+def common(*operands: types.Type) -> types.Type:
     """The vector type in which `operands` meet, or None if they are all scalars."""
     vectors = [operand for operand in operands if isinstance(operand, Vector)]
     if len({vector for vector in vectors if vector.is_real}) > 1:
@@ -110,8 +111,8 @@ def common(*operands: types.Type) -> Any:
     return max(vectors, key=lambda v: (v.is_real, getattr(v.dtype, "bitwidth", 1)), default=None)
 
 
-def _emitter(real: str, integer: str) -> Callable[..., Any]:
-    def emit(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+def _emitter(real: str, integer: str) -> Emit:
+    def emit(builder: ir.IRBuilder, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
         if real.isalpha():
             return getattr(builder, real if vector.is_real else integer)(a, b)
         return (builder.fcmp_ordered if vector.is_real else builder.icmp_signed)(real, a, b)
@@ -119,19 +120,21 @@ def _emitter(real: str, integer: str) -> Callable[..., Any]:
     return emit
 
 
-def _define_operator(function: Callable[..., Any], real: str, integer: str = "") -> None:
+def _define_operator(function: Callable[..., object], real: str, integer: str) -> None:
     """Give vectors an operator: a comparison, or the builder's methods for reals and integers."""
     emit = _emitter(real, integer)
 
     @type_callable(function)
-    def _(_: Any) -> Any:
-        def typer(a: types.Type, b: types.Type) -> Any:
+    def _(_: object) -> Callable[..., types.Type]:
+        def typer(a: types.Type, b: types.Type) -> types.Type:
             vector = common(a, b)
             return vector if integer or vector is None else Vector(types.boolean, vector.width)
 
         return typer
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
+    ) -> ir.Value:
         builder.numba_context = context
         vector = common(*signature.args)
         pairs = zip(values, signature.args, strict=True)
@@ -143,7 +146,7 @@ def _define_operator(function: Callable[..., Any], real: str, integer: str = "")
             lower_builtin(function, scalar, Vector)(lower)
 
 
-_OPERATORS: list[Any] = [
+_OPERATORS: list[tuple[Callable[..., object], str, str]] = [
     (operator.add, "fadd", "add"),
     (operator.iadd, "fadd", "add"),
     (operator.sub, "fsub", "sub"),
@@ -153,30 +156,32 @@ _OPERATORS: list[Any] = [
     (operator.or_, "none", "or_"),
     (operator.lshift, "none", "shl"),
     (operator.rshift, "none", "lshr"),
-    (operator.lt, "<"),
-    (operator.le, "<="),
-    (operator.gt, ">"),
-    (operator.eq, "=="),
-    (operator.ne, "!="),
+    (operator.lt, "<", ""),
+    (operator.le, "<=", ""),
+    (operator.gt, ">", ""),
+    (operator.eq, "==", ""),
+    (operator.ne, "!=", ""),
 ]
 for _definition in _OPERATORS:
     _define_operator(*_definition)
 
 
 @type_callable(operator.neg)
-def _type_negation(_: Any) -> Any:
+def _type_negation(_: object) -> Callable[..., types.Type]:
     return lambda a: a if isinstance(a, Vector) and a.is_real else None
 
 
 @lower_builtin(operator.neg, Vector)
-def _lower_negation(_: Any, builder: Any, __: Any, values: Any) -> Any:
+def _lower_negation(
+    _: BaseContext, builder: ir.IRBuilder, __: Signature, values: list[ir.Value]
+) -> ir.Value:
     return builder.fneg(values[0])
 
 
-def converter(target: Vector) -> Any:
+def converter(target: Vector) -> Callable[..., Value]:
     """An intrinsic that converts a scalar or a vector to `target`."""
 
-    def converted(source: types.Type) -> Any:
+    def converted(source: types.Type) -> Lowering:
         return target, lambda builder, value: convert(builder, value, source, target)
 
     return primitive(converted)

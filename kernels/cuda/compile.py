@@ -1,96 +1,107 @@
 """The shared kernels as CUDA kernels."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels import sweep, workspace
+from hmrnn_core.kernels.arguments import IO_DTYPE, KernelArgs
+from hmrnn_core.kernels.compile import frames
+from hmrnn_core.kernels.config import KernelConfig, SemiringName
 from hmrnn_core.kernels.cuda import device
-from hmrnn_core.kernels.cuda.device import Kernel, block, count_blocks, thread
+from hmrnn_core.kernels.cuda.device import CudaKernel, FastMemory, block, thread
 from hmrnn_core.kernels.cuda.machine import machine, private
-from hmrnn_core.kernels.encoder import encoder
-from hmrnn_core.kernels.jit import inline
-from hmrnn_core.kernels.job import Spec, job_type
+from hmrnn_core.kernels.jit import Pointer, Value, inline
+from hmrnn_core.kernels.sweep.task import sweep_task
+from hmrnn_core.kernels.sweep.workspace import Regions, measure_workspace
+from hmrnn_core.kernels.tables.encoding import GIVEN_DTYPE, Encoding, encoder
 
-_INT = types.int64
 
-
-def _sweep(spec: Spec, shares: bool) -> Any:
-    shape, m = spec.shape, machine(spec.dtype, spec.shape.width)
-    run, regions, sizes = (
-        sweep.build(spec, m),
-        workspace.carver(spec, m).regions,
-        workspace.sizing(spec),
-    )
-    reserved = device.RESERVED_BYTES // np.dtype(spec.dtype).itemsize
-    in_registers = shape.layout == "lanes"
+def _sweep(config: KernelConfig, shares: bool) -> Callable[..., None]:
+    simd = machine(config.dtype, config.shape.width)
+    sweep = sweep_task([config], simd)
+    constants = tuple(config.constants().values())
+    sizes = measure_workspace(config.variant, KernelArgs._make(constants + _blanks(config)))
+    reserved = device.RESERVED_BYTES // np.dtype(config.dtype).itemsize
+    in_registers = config.shape.layout == "across_sequences"
 
     @inline
-    def task(arguments: Any, memory: Any) -> None:
-        job, n_tasks, gated, gate = arguments
+    def task(arguments: tuple[tuple[Value, ...], int, int, Pointer], memory: FastMemory) -> None:
+        given, n_tasks, gated, gate = arguments
         if block() >= n_tasks or (gated and not gate[0]):
             return
-        scratch = m.view_of(job.scratch, block() * job.scratch_size)
-        near, square, symbols, far = regions(scratch, job.n_cells, job.n_codes)
-        registers, shared = private(memory[2]), m.view_of(memory[3], reserved)
+        args = KernelArgs(*(constants + given))
+        scratch = simd.view_of(args.scratch, block() * args.scratch_size)
+        shared = simd.view_of(memory.shared, reserved)
+        symbols = simd.onward(scratch, args.symbols_at)
+        far = simd.onward(scratch, args.far_at)
+        registers = private(memory.registers)
         if in_registers:
-            own = private(memory[0]), private(memory[1]), shared if shares else symbols
-            run(job, block(), own + (far, registers))  # noqa: RUF005
+            near = private(memory.near)
+            square = private(memory.square)
+            sweep(args, block(), Regions(near, square, shared if shares else symbols, far, registers))
         else:
-            run(job, block(), (shared if shares else near, square, symbols, far, registers))
+            in_scratch = simd.onward(scratch, args.square_at)
+            sweep(args, block(), Regions(shared if shares else scratch, in_scratch, symbols, far, registers))
 
-    cells = (
-        (sizes.near_ends(shape.cells)[-1], sizes.square_ends(shape.cells)[-1])
-        if in_registers
-        else (0, 0)
-    )
-    return device.with_fast_memory(
-        task, np.dtype(spec.dtype).type, (*cells, workspace.count_registers(spec))
-    )
+    near_size, square_size = (sizes.near, sizes.square) if in_registers else (0, 0)
+    real = np.dtype(config.dtype).type
+    return device.with_fast_memory(task, real, near_size, square_size, sizes.registers)
+
+
+def _blanks(config: KernelConfig) -> tuple[int, ...]:
+    return (0,) * len(given_fields(config))
+
+
+def given_fields(config: KernelConfig) -> tuple[str, ...]:
+    """The fields of `KernelArgs` that a launch passes. The others are compiled in."""
+    return KernelArgs._fields[len(config.constants()) :]
 
 
 @cache
-def sweep_kernel(spec: Spec, shares: bool) -> Kernel:
-    """A block for each task, on (job, n_tasks, gated, gate): nothing is done if `gate` is false.
+def sweep_kernel(config: KernelConfig, shares: bool) -> CudaKernel:
+    """A block for each task, on (the `given_fields`, n_tasks, gated, gate).
 
-    If it `shares`, shared memory holds the lanes layout's symbols or the rows layout's near views.
+    Nothing is done if it is gated and `gate` is false. If it `shares`, shared memory holds the
+    symbols' counts across sequences, or the near region across states.
     """
-    kinds = job_type(spec), _INT, _INT, types.CPointer(types.uint8)
-    return Kernel(lambda: _sweep(spec, shares), kinds, spec.shape.width, spec, shares)
+    parameters = frames.parameters_of(KernelArgs)
+    dtypes: frames.Dtypes = {None: config.dtype, IO_DTYPE: config.io_dtype}
+    given = [frames.numba_type(parameters[name], dtypes) for name in given_fields(config)]
+    kinds = types.Tuple(given), types.int64, types.int64, types.CPointer(types.uint8)
+    return CudaKernel(_sweep(config, shares), kinds, config.shape.width, config, shares)
 
 
-def _encode(kind: str, dtype: str, logs: bool, width: int) -> Any:
-    encode = encoder(machine("float64", width), kind, dtype, logs)
+@cache
+def table_kernel(
+    table: Literal["chain", "emissions"], semiring: SemiringName, dtype: str, given_dtype: str, width: int
+) -> CudaKernel:
+    """A block for each task, on an `Encoding`."""
+    functions = encoder(machine("float64", width), semiring, dtype)
+    encode = functions.encode_chain if table == "chain" else functions.encode_emissions
 
     @inline
-    def encode_share(out: Any, initial: Any, moves: Any, emission: Any, sizes: Any) -> None:
-        encode(out, initial, moves, emission, sizes, (block(), count_blocks()))
+    def encode_share(args: Encoding) -> None:
+        if block() < args.n_tasks:
+            encode(block(), args)
 
-    return encode_share
-
-
-@cache
-def table_kernel(kind: str, dtype: str, logs: bool, given_dtype: str, width: int) -> Kernel:
-    """On (tables, initial, transition, emission, sizes): see `encoder`."""
-    out, given = (types.CPointer(getattr(types, name)) for name in (dtype, given_dtype))
-    kinds = out, given, given, given, types.UniTuple(_INT, 4)
-    settings = "tables", kind, dtype, logs, given_dtype
-    return Kernel(lambda: _encode(kind, dtype, logs, width), kinds, width, *settings)
+    record = frames.Record(Encoding, frames.parameters_of(Encoding))
+    kind = frames.numba_type(record, {None: dtype, GIVEN_DTYPE: given_dtype})
+    return CudaKernel(encode_share, (kind,), width, table, semiring, dtype, given_dtype)
 
 
 @cache
-def loop_kernel(function: Any, kinds: tuple[Any, ...], variant: str) -> Kernel:
+def loop_kernel(function: Callable[..., None], kinds: tuple[types.Type, ...]) -> CudaKernel:
     """On (count, arguments): a thread for each index calls `function(index, *arguments)`."""
     width = device.WARP
 
     @inline
-    def loop(count: int, arguments: Any) -> None:
+    def loop(count: int, arguments: tuple[Value, ...]) -> None:
         index = block() * width + thread()
         if index < count:
             function(*((index,) + arguments))  # noqa: RUF005
 
-    elements = tuple(getattr(kind, "dtype", kind) for kind in kinds)
-    settings = function.__name__, variant, elements
-    return Kernel(lambda: loop, (_INT, types.BaseTuple.from_types(kinds)), width, *settings)
+    name = function.__module__, function.__name__
+    return CudaKernel(loop, (types.int64, types.Tuple(kinds)), width, name, str(kinds))

@@ -4,15 +4,16 @@ It is one module because the simulator replaces `cuda` only in the module of the
 """
 
 import importlib
-import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
-from hmrnn_core.kernels.jit import Value, as_body, call_body, inline, name_body, versioned
+from hmrnn_core.kernels.compile import locks
+from hmrnn_core.kernels.jit import HELPERS, Helper, Pointer, Value, inline
 
 try:
     import numba_cuda  # noqa: F401  (without it, numba.cuda is Numba's deprecated one)
@@ -53,18 +54,17 @@ def block() -> Value:
 
 
 @inline
-def count_blocks() -> Value:
-    return np.int64(cuda.gridDim.x)
-
-
-@inline
 def sync() -> None:
     cuda.syncthreads()
 
 
-def reduction(combine: Any, dtype: Any, width: int) -> Any:
+def reduction(
+    combine: Callable[[Value, Value], Value], dtype: type, width: int
+) -> Callable[[Value], Value]:
     """The function that combines a value over a block's `width` threads, in a fixed order."""
-    warp, n_warps, rounds = WARP, width // WARP, WARP.bit_length() - 1
+    warp = WARP
+    n_warps = width // WARP
+    rounds = WARP.bit_length() - 1
 
     @inline
     def reduce_warp(x: Value) -> Value:
@@ -74,7 +74,8 @@ def reduction(combine: Any, dtype: Any, width: int) -> Any:
 
     @inline
     def reduce_block(x: Value) -> Value:
-        x, results = reduce_warp(x), cuda.shared.array(0, dtype)
+        x = reduce_warp(x)
+        results = cuda.shared.array(0, dtype)
         if thread() % warp == 0:
             results[thread() // warp] = x
         sync()
@@ -87,16 +88,27 @@ def reduction(combine: Any, dtype: Any, width: int) -> Any:
     return reduce_warp if n_warps == 1 else reduce_block
 
 
-def with_fast_memory(body: Any, dtype: Any, sizes: tuple[int, ...]) -> Any:
-    """`body(*arguments)` given one more: three arrays of the thread's own, and the shared array."""
-    first, second, third = (max(size, 1) for size in sizes)
+class FastMemory(NamedTuple):
+    """Three arrays of a thread's own, and the block's shared one."""
+
+    near: Pointer
+    square: Pointer
+    registers: Pointer
+    shared: Pointer
+
+
+def with_fast_memory(
+    body: Callable[[Value, FastMemory], None], dtype: type, *sizes: int
+) -> Callable[..., None]:
+    """The function that calls `body` on its arguments, and on memory of those three `sizes`."""
+    near, square, registers = (max(size, 1) for size in sizes)
 
     @inline
-    def allocating(*arguments: Any) -> None:
-        memory = (
-            cuda.local.array(first, dtype),
-            cuda.local.array(second, dtype),
-            cuda.local.array(third, dtype),
+    def allocating(*arguments: Value) -> None:
+        memory = FastMemory(
+            cuda.local.array(near, dtype),
+            cuda.local.array(square, dtype),
+            cuda.local.array(registers, dtype),
             cuda.shared.array(0, dtype),
         )
         body(arguments, memory)
@@ -105,50 +117,58 @@ def with_fast_memory(body: Any, dtype: Any, sizes: tuple[int, ...]) -> Any:
 
 
 @cache
-def _stream(handle: int, _: int) -> Any:
+def _stream(handle: int, _: int) -> object:
     return cuda.external_stream(handle) if handle else 0
 
 
-class Kernel:
-    """A kernel of `width` threads to a block, whose body `build` returns.
+@cache
+def _register(helper: Helper) -> None:
+    # Nothing calls these from C, and a wrapper for that would double the time to compile each.
+    register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)(helper.function)
 
-    Arguments are numbers, addresses and tuples of those, of the given Numba `kinds`. `settings`
-    must determine the body and the kinds: processes that cache two signatures under one name at
-    once can overwrite each other's code. It is compiled when it is first launched.
+
+def compile_kernel(kernel: "CudaKernel") -> "cuda.dispatcher.CUDADispatcher":
+    from hmrnn_core.kernels.cuda.cache import KernelCache  # the simulator has no dispatcher
+
+    for helper in list(HELPERS):
+        _register(helper)
+    # Asking for one block at a time lets a thread have every register. There is nothing to link
+    # with, and LTO would compile the kernel a second time.
+    dispatcher = cuda.jit(launch_bounds=(kernel.width, 1), lto=False)(kernel.entry)
+    dispatcher._cache = KernelCache(kernel.settings)  # noqa: SLF001
+    dispatcher.compile(kernel.signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+class CudaKernel:
+    """A kernel of `width` threads to a block, which is compiled when it is first launched.
+
+    The arguments of `body` are numbers, addresses and tuples of those, of the given Numba `kinds`.
+    `settings` must determine the body and the kinds, since the kernel is cached by them.
     """
 
     def __init__(
-        self, build: Callable[[], Any], kinds: tuple[Any, ...], width: int, *settings: Any
+        self, body: Callable[..., None], kinds: tuple[types.Type, ...], width: int, *settings: object
     ) -> None:
-        name = name_body(lambda: as_body(build()), "cuda", WARP, width, *settings)
+        def entry(arguments: tuple[Value, ...]) -> None:
+            body(*arguments)
 
-        def entry(arguments: Any) -> None:
-            call_body(name, arguments)
-
-        self.entry, self.width = versioned(entry, name), width
-        self.bounds = width, 1  # asking for one block at a time lets a thread have every register
+        self.entry = entry
+        self.width = width
+        self.settings = width, *settings
         self.signature = (types.BaseTuple.from_types(kinds),)
-        self._compiled: Any = None
-        self._compiling = threading.Lock()
-
-    def _compile(self) -> Any:
-        with self._compiling:
-            if self._compiled is None:
-                # There is nothing to link with, and LTO would compile the kernel a second time.
-                options = {"launch_bounds": self.bounds, "lto": False}
-                try:
-                    self._compiled = cuda.jit(self.signature, cache=True, **options)(self.entry)
-                except RuntimeError:  # no folder is writable; any other cause will show again
-                    self._compiled = cuda.jit(self.signature, **options)(self.entry)
-        return self._compiled
+        self.compiled: cuda.dispatcher.CUDADispatcher | None = None
 
     def launch(
-        self, where: tuple[int, int], n_blocks: int, shared_bytes: int, arguments: Any
+        self, where: tuple[int, int], n_blocks: int, shared_bytes: int, arguments: tuple[object, ...]
     ) -> None:
         """Queue the kernel. `where` is a device's index and the handle of one of its streams."""
         device, handle = where
         with cuda.gpus[device]:
-            kernel, stream = self._compiled or self._compile(), _stream(handle, device)
-            kernel[max(n_blocks, LEAST_BLOCKS), self.width, stream, RESERVED_BYTES + shared_bytes](
-                arguments
-            )
+            if self.compiled is None:
+                with locks.loading:
+                    self.compiled = self.compiled or compile_kernel(self)
+            grid = max(n_blocks, LEAST_BLOCKS)
+            stream = _stream(handle, device)
+            self.compiled[grid, self.width, stream, RESERVED_BYTES + shared_bytes](arguments)

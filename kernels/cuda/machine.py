@@ -1,17 +1,19 @@
-"""A block of threads as a machine. kernels/cpu/machine.py lists the operations.
+"""A block of threads as a machine: a lane is a thread.
 
 A value is a scalar in each thread. A view is (array, this thread's first element, the stride
-between cells), so neighbouring threads touch neighbouring elements and accesses coalesce.
+between vectors), so neighbouring threads touch neighbouring elements and accesses coalesce.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from hmrnn_core.kernels.cuda import device
 from hmrnn_core.kernels.cuda.device import sync, thread
-from hmrnn_core.kernels.jit import Namespace, Pointer, Value, View, add, inline, mul, same
+from hmrnn_core.kernels.jit import Pointer, Value, View, add, inline, mul, namespace, nothing, same
+from hmrnn_core.kernels.machine import Machine
 
 
 @inline
@@ -50,24 +52,24 @@ def integer(x: Value) -> Value:
 
 
 @inline
-def private(array: Any) -> View:
+def private(array: Pointer) -> View:
     """A view of a thread's own array."""
     return array, np.int64(0), np.int64(1)
 
 
 @inline
-def onward(view: View, cells: int) -> View:
-    return view[0], view[1] + cells * view[2], view[2]
+def onward(view: View, vectors: int) -> View:
+    return view[0], view[1] + vectors * view[2], view[2]
 
 
 @inline
-def load(view: View, cell: int) -> Value:
-    return view[0][view[1] + cell * view[2]]
+def load(view: View, vector: int) -> Value:
+    return view[0][view[1] + vector * view[2]]
 
 
 @inline
-def store(view: View, cell: int, x: Value) -> None:
-    view[0][view[1] + cell * view[2]] = x
+def store(view: View, vector: int, x: Value) -> None:
+    view[0][view[1] + vector * view[2]] = x
 
 
 @inline
@@ -98,16 +100,32 @@ def scatter(pointer: Pointer, index: Value, offset: int, x: Value, flag: Value) 
 
 
 @inline
+def gather_rows(pointer: Pointer, index: Value, view: View, k: int) -> None:
+    for j in range(k):
+        store(view, j, pointer[index + j])
+
+
+@inline
+def scatter_rows(pointer: Pointer, index: Value, view: View, k: int, flag: Value) -> None:
+    for j in range(k):
+        scatter(pointer, index, j, load(view, j), flag)
+
+
+@inline
 def put(pointer: Pointer, index: int, x: Value) -> None:
     scatter(pointer, index, 0, x, thread() == 0)
 
 
-def _elementary(dtype: str) -> list[object]:
-    info, to_real = np.finfo(dtype), np.dtype(dtype).type
+def _elementary(dtype: str) -> list[Callable[..., Value]]:
+    info = np.finfo(dtype)
+    to_real = np.dtype(dtype).type
     to_bits = np.dtype(f"int{info.bits}").type
-    digits, bias = info.nmant, info.maxexp - 1
-    field_mask, never = 2 * bias + 1, to_real(-np.inf)
-    rounder, largest_fraction = to_real(1.5 * 2.0**digits), to_real(2.0 ** (digits - 1))
+    digits = info.nmant
+    bias = info.maxexp - 1
+    field_mask = 2 * bias + 1
+    NEG_INF = to_real(-np.inf)
+    rounder = to_real(1.5 * 2.0**digits)
+    largest_fraction = to_real(2.0 ** (digits - 1))
 
     @inline
     def real(x: Value) -> Value:
@@ -143,36 +161,60 @@ def _elementary(dtype: str) -> list[object]:
 
     @inline
     def log(x: Value) -> Value:
-        return to_real(math.log(x)) if x > 0 else never
+        return to_real(math.log(x)) if x > 0 else NEG_INF
 
     return [real, exponent, inverse_power, power_of_two, nearest, exp, log]
 
 
-def machine(dtype: str, width: int) -> Namespace:
+def machine(dtype: str, width: int) -> Machine:
     """The machine of a block of `width` threads, whole warps, computing in `dtype`."""
+    return _machine(dtype, width, device.WARP)
+
+
+@cache
+def _machine(dtype: str, width: int, _: int) -> Machine:
     real = np.dtype(dtype).type
     sum_wide = device.reduction(add, np.float64, width)
+    max_wide = device.reduction(maximum, np.float64, width)
 
     @inline
     def view_of(pointer: Pointer, offset: int) -> View:
         return pointer, offset + thread(), np.int64(width)
 
     @inline
-    def deposit(pointer: Pointer, index: int, x: Value) -> None:
+    def reduce_add(pointer: Pointer, index: int, x: Value) -> None:
         total = sum_wide(wide(x))
         if thread() == 0:
             pointer[index] += total
 
-    return Namespace(
+    @inline
+    def add_rows(pointer: Pointer, index: Value, view: View, k: int) -> None:
+        """The threads that have the same index add together, and the indices take turns."""
+        waiting = wide(index)
+        chosen = max_wide(waiting)
+        while chosen >= 0:
+            for j in range(k):
+                term = wide(load(view, j)) if waiting == chosen else wide(0)
+                reduce_add(pointer, integer(chosen) + j, term)
+            waiting = wide(-1) if waiting == chosen else waiting
+            chosen = max_wide(waiting)
+
+    return namespace(
+        Machine,
         *(add, mul, fma, where, minimum, maximum, absolute, wide, integer, sync),
         *(view_of, onward, load, store, load_where, store_where, element),
-        *(gather, scatter, put, deposit, *_elementary(dtype)),
+        *(gather, scatter, gather_rows, scatter_rows, add_rows, put, reduce_add),
+        *_elementary(dtype),
         dtype=dtype,
-        registers=255,
-        repeats_freely=True,
         width=width,
+        registers=255,
+        broadcasts_freely=True,
         lane=thread,
         uniform=same,
+        by_reference=same,
+        as_float32=same,  # each kernel is compiled for its own pointers
         sum_lanes=device.reduction(add, real, width),
         max_lanes=device.reduction(maximum, real, width),
+        prefetch=nothing,
+        permute=None,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmrnn_core.data import steps
-from hmrnn_core.data.batch import batch_of, unpadded_batch
+from hmrnn_core.data.batch import Batch, unpadded_batch
 from hmrnn_core.data.contents import Contents, pack
 from hmrnn_core.data.forms import ColumnName, ColumnNames, StepLike
 from hmrnn_core.data.observations import Rows, padded_rows
@@ -96,7 +96,7 @@ def read_long(
         layout = visits.by_time(subjects, columns.time, step)
     symbols, labels = read_symbols(columns.values[0].entries, missing)
 
-    batch = batch_of(layout.lengths, None)
+    batch = Batch(layout.lengths, None)
     values = np.full(batch.n_steps, -1, np.int32)
     values[layout.places] = symbols
     places = _by_row(layout.places, columns.rows, sheet.n_rows)

@@ -7,7 +7,7 @@ import numpy as np
 from hmrnn_core.data.sequences import Sequences
 from hmrnn_core.fitting.objective.communicator import Communicator
 from hmrnn_core.fitting.objective.preparation import reweighted, steps_of
-from hmrnn_core.kernels.fitting.windows import count_codes, count_windows
+from hmrnn_core.kernels.batching.symbol_counts import count_codes, count_windows
 from hmrnn_core.results import Array
 
 
@@ -31,9 +31,9 @@ class DataSummary:
         self._communicator = communicator
         batch = data.batch
         weights = np.ones(batch.size) if data.raw_weights is None else data.raw_weights
-        counts = communicator.all_reduce(
-            count_codes(steps_of(data), batch.offsets, weights, n_symbols)
-        )
+        counts = np.zeros(n_symbols + 2)  # missing, each symbol, and all sets
+        count_codes(steps_of(data), batch.offsets, weights, counts)
+        counts = communicator.all_reduce(counts)
         self.symbols: Array = counts[1:-1]  # weighted, as are the next two
         self.n_observations = float(counts[1:].sum())
         self._n_missing = float(counts[0])
@@ -65,5 +65,6 @@ class DataSummary:
         self._communicator.broadcast("count_windows", centres, widths)
         flat = self._data.codes.flat
         offsets = self._data.batch.offsets
-        own = count_windows(flat, offsets, centres - self._first, widths, self.symbols.size)
+        own = np.zeros((centres.size, self.symbols.size))
+        count_windows(flat, offsets, centres - self._first, np.ascontiguousarray(widths), own)
         return self._communicator.all_reduce(own)

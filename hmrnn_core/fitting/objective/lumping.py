@@ -5,8 +5,8 @@ Only their total enters the likelihood, and no update changes their proportions.
 
 import numpy as np
 
-from hmrnn_core.cpu import vocabulary
 from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.engine.cpu import vocabulary
 from hmrnn_core.fitting.objective.preparation import packed
 from hmrnn_core.model.hmm import HMM
 from hmrnn_core.results import Array
@@ -27,7 +27,7 @@ class Lumping:
         self._shares = self._rest
         self.totals = np.array(c - few.used.size)
         if start is not None:
-            emission = start.prepared.emission
+            emission = start.prepared.table.matrix
             rest = emission @ self._rest
             self._shares = start.emission
             self.totals = np.where(rest > 0, rest, 1)

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hmrnn_core.data.batch import Batch, Codes
+from hmrnn_core.data.batch import SPARE_CODES, Batch, Codes
 from hmrnn_core.data.contents import Contents
 from hmrnn_core.data.masks import SymbolSets
 from hmrnn_core.data.observations import read_rows
 from hmrnn_core.data.sequences import Data, Sequences
 from hmrnn_core.data.values import as_numbers
-from hmrnn_core.kernels.fitting.merging import pool_weights
-from hmrnn_core.kernels.packing import SPARE_CODES
+from hmrnn_core.kernels.batching.repeats import pool_weights
 from hmrnn_core.results import Array
 
 

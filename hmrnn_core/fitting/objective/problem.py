@@ -1,50 +1,54 @@
 """What a fit maximises."""
 
-from typing import Any
-
 import numpy as np
 
-from hmrnn_core.cpu import engine
-from hmrnn_core.cpu.parameters import Parameters
 from hmrnn_core.data.sequences import Sequences
+from hmrnn_core.engine.devices import CPU, engine_on
 from hmrnn_core.fitting.objective.communicator import Communicator
 from hmrnn_core.fitting.objective.preparation import without_repeats
 from hmrnn_core.fitting.objective.space import Space, flatten
-from hmrnn_core.inference.calls import Engine, infer
+from hmrnn_core.inference.calls import Parameters, count, count_on
+from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
-
-
-def engine_on(device: Any) -> Engine:
-    if str(device) == "cpu":
-        return engine.run
-    if not str(device).startswith("cuda"):
-        raise ValueError(f'device is {device!r}; use "cpu" or "cuda"')
-    from hmrnn_core.cuda import from_host  # imports torch
-
-    return from_host.engine_on(device)
 
 
 class Problem:
     """A space of models, and the sequences to score them on.
 
-    All is float64, whatever the start is: float32's rounding would pass for convergence.
+    All is float64, whatever the start is: float32's rounding would pass for convergence. On a GPU
+    the sequences stay there, and each pass sends the parameters and fetches the counts and scores.
     """
 
     def __init__(
-        self, space: Space, given: Sequences, device: Any, communicator: Communicator
+        self, space: Space, given: Sequences, device: object, communicator: Communicator
     ) -> None:
-        self.space, self.communicator, self.engine = space, communicator, engine_on(device)
-        self.given, self.data = given, without_repeats(given)
+        self.space = space
+        self.communicator = communicator
+        self.engine = engine_on(device)
+        self.given = given
+        self.data = without_repeats(given)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "engine": engine.run}  # a copy may be opened where there is no GPU
+    def __getstate__(self) -> dict[str, object]:
+        """A copy may be opened where there is no GPU."""
+        dropped = ("engine", "_weights_on_device")
+        return {name: value for name, value in vars(self).items() if name not in dropped}
 
-    def _infer(self, model: Array, data: Sequences, strict: bool) -> Any:
-        parameters = Parameters(*self.space.parts(model), "float64", False)
-        return infer("counts", parameters, data, None, self.engine, strict)
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, engine=CPU)
+
+    @lazy_property
+    def _weights_on_device(self) -> object:
+        weights = self.data.raw_weights
+        return None if weights is None else self.engine.asarray(weights)
+
+    def _parameters(self, model: Array) -> Parameters:
+        initial, transition, emission = self.space.parts(model)
+        return Parameters.of(initial, transition, emission, "float64")
 
     def _evaluate_own(self, model: Array) -> Array:
-        scores, counts = self._infer(model, self.data, False)
+        scores, counts = count_on(
+            self.engine, self._parameters(model), self.data, self._weights_on_device
+        )
         weights = self.data.raw_weights
         total = np.add.reduce(scores if weights is None else scores * weights, keepdims=True)
         return flatten((total, *counts))
@@ -61,4 +65,4 @@ class Problem:
         """Raise the error that says where the data is impossible under `model`."""
         self.communicator.broadcast("refuse", model)
         with self.communicator.together():
-            self._infer(model, self.given, True)
+            count(self._parameters(model), self.given)

@@ -12,7 +12,7 @@ from hmrnn_core.fitting.options import (
     read_pseudocounts,
     read_zeros,
 )
-from hmrnn_core.kernels.fitting.runs import FREE, PRIOR
+from hmrnn_core.kernels.optimize.runs import FREE, PRIOR
 from hmrnn_core.lazy import lazy_property
 from hmrnn_core.results import Array
 
@@ -44,7 +44,7 @@ class Space:
         self.start = None if start is None else flatten(start)
         self.zeros = np.zeros(self.size, bool) if self.start is None else self.start == 0
         read_zeros(zeros, self.named(self.zeros))
-        self.terms = np.zeros((2, self.size))  # see kernels/fitting/runs.py
+        self.terms = np.zeros((2, self.size))  # see kernels/optimize/runs.py
         self.prior = self.terms[PRIOR]
         self.free = self.terms[FREE]
         self.free[:] = ~self.zeros
@@ -112,7 +112,7 @@ class Space:
         return self.confine(self.start)
 
     def count_work(self, n_steps: int) -> int:
-        """That of a pass and its update, in the units of cpu/strategy.py."""
+        """That of a pass and its update, in the units of engine/cpu/strategy.py."""
         return n_steps * (self.n_states + 2) ** 2 + 100 * self.size
 
     def count_free(self) -> int:

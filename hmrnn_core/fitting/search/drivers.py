@@ -1,22 +1,20 @@
 """Give runs their passes: in a compiled loop where that is possible and pays, else from Python."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hmrnn_core.cpu import engine, strategy, vocabulary
-from hmrnn_core.cpu.launch import Launch
+from hmrnn_core.engine.cpu import strategy, vocabulary
+from hmrnn_core.engine.cpu.optimizer import CompiledLoop, launch_for
+from hmrnn_core.engine.devices import CPU
+from hmrnn_core.engine.plan import ModelShape
 from hmrnn_core.fitting.objective.problem import Problem
-from hmrnn_core.kernels.cpu import launch, threads
-from hmrnn_core.kernels.cpu.encoding import encoder_address
-from hmrnn_core.kernels.fitting import loop
-from hmrnn_core.kernels.fitting.runs import POINT, RUN, RUNNING, STALLED, TRIAL
-from hmrnn_core.kernels.tables import count_elements
-from hmrnn_core.plan import Kind, Model
+from hmrnn_core.kernels.cpu import threads
+from hmrnn_core.kernels.optimize import loop
+from hmrnn_core.kernels.optimize.runs import POINT, RUN, RUNNING, STALLED, TRIAL, RunArrays
 from hmrnn_core.results import Array
 
-# Work is as in cpu/strategy.py. A slice, after which Ctrl-C is answered, takes about 50 ms.
+# Work is as in engine/cpu/strategy.py. A slice, after which Ctrl-C is answered, takes about 50 ms.
 SLICE_WORK = 4 * 10**8
 # Less work than this, about 1 ms, does not repay starting threads.
 THREADED_WORK = 10**7
@@ -24,64 +22,31 @@ THREADED_WORK = 10**7
 SERIAL_WORK = 10**6
 
 
-class State(NamedTuple):
-    """The arrays of all runs: see kernels/fitting/runs.py."""
-
-    runs: Array
-    rules: Array
-    terms: Array
-    vectors: Array  # by run
-    history: Array  # by run and update: the log-likelihood
-
-    @classmethod
-    def at(cls, starts: Array, rules: Array, terms: Array, n_vectors: int, n_scores: int) -> Self:
-        """Runs that have yet to score their `starts`, with room for `n_scores` of history."""
-        n_runs, size = starts.shape
-        runs = np.zeros(n_runs, RUN)
-        runs["updates"] = -1
-        runs["reach"] = 1
-        runs["objective"] = runs["revived"] = -np.inf
-        vectors = np.zeros((n_runs, n_vectors, size))
-        vectors[:, POINT] = vectors[:, TRIAL] = starts
-        return cls(runs, rules, terms, vectors, np.empty((n_runs, n_scores)))
-
-
-class _Loop:
-    """The compiled loop, bound to a sweep on one thread."""
-
-    def __init__(self, problem: Problem, model: Model, sweep: Launch, n_models: int) -> None:
-        data, form = problem.data, sweep.format
-        size = count_elements(form, model.n_states, model.n_symbols + 1)
-        weights, scale = np.ones(len(data)), 1.0
-        if data.weighting:
-            weights, scale = data.weighting.shares, data.weighting.scale
-        encoder = encoder_address(form.arithmetic, form.dtype, False, form.span)
-        self._packed, codes = sweep.pack(data.codes)
-        self._sweep, self.n_models = sweep, n_models
-        self._rest = (
-            (encoder, form.n_cells, form.span, model.n_symbols, size, n_models),
-            codes,
-            weights.repeat(n_models),
-            scale,
-            data.sets.entries if data.sets and data.sets.n_sets else None,
-        )
-
-    def __call__(self, state: State, own: Array, limits: tuple[int, int]) -> None:
-        memory = launch.working_memory(self._sweep.memory)
-        loop.climb(*state, own, limits, self._sweep.frame, memory, *self._rest)
+def new_runs(starts: Array, rules: Array, terms: Array, n_vectors: int, n_scores: int) -> RunArrays:
+    """Runs that have yet to score their `starts`, with room for `n_scores` of history."""
+    n_runs, size = starts.shape
+    runs = np.zeros(n_runs, RUN)
+    runs["updates"] = -1
+    runs["reach"] = 1
+    runs["objective"] = runs["revived"] = -np.inf
+    vectors = np.zeros((n_runs, n_vectors, size))
+    vectors[:, POINT] = vectors[:, TRIAL] = starts
+    return RunArrays(runs, rules, terms, vectors, np.empty((n_runs, n_scores)))
 
 
 class Driver:
     """Which way a pass is made changes its result by rounding only."""
 
     def __init__(self, problem: Problem) -> None:
-        data, k = problem.data, problem.space.n_states
+        data = problem.data
+        k = problem.space.n_states
         n_columns = problem.space.n_symbols + (data.sets.n_sets if data.sets else 0)
-        self._problem, self._model = problem, Model("float64", k, n_columns)
+        self._problem = problem
+        self._model = ModelShape("float64", k, n_columns)
         self._work = problem.space.count_work(data.batch.n_steps)
-        self._loops: dict[bool, _Loop | None] = {}
-        self._compiled = (
-            problem.engine is engine.run
+        self._loops: dict[bool, CompiledLoop | None] = {}
+        self._may_compile = (
+            problem.engine is CPU
             and problem.communicator.size == 1
             and strategy.FIRST_TRY == "scaled"
             and data.batch.n_steps > 0
@@ -89,57 +54,57 @@ class Driver:
             and not vocabulary.find(k, n_columns, data.batch, data.codes)
         )
 
-    def _loop(self, by_model: bool) -> _Loop | None:
+    def _loop(self, across_models: bool) -> CompiledLoop | None:
         """None where the sequences are swept in chunks."""
-        if by_model not in self._loops:
-            batch, kind = self._problem.data.batch, Kind("counts", "scaled", self._model, 1)
-            plan = (engine.ModelsPlan if by_model else engine.Plan).of(batch, kind)
-            sweep, *others = plan.parts
-            self._loops[by_model] = None
-            if isinstance(sweep, Launch) and not others:
-                n_models = strategy.count_models() if by_model else 1
-                self._loops[by_model] = _Loop(self._problem, self._model, sweep, n_models)
-        return self._loops[by_model]
+        if across_models not in self._loops:
+            data = self._problem.data
+            launch = launch_for(data.batch, self._model, across_models)
+            weights = np.ones(len(data)) if data.raw_weights is None else data.raw_weights
+            entries = data.sets.entries if data.sets else None
+            self._loops[across_models] = launch and CompiledLoop(
+                launch, data.codes, weights, entries
+            )
+        return self._loops[across_models]
 
-    def _choose(self, n_runs: int) -> _Loop | None:
-        batch, k = self._problem.data.batch, self._model.n_states
-        if not self._compiled:
+    def _choose(self, n_runs: int) -> CompiledLoop | None:
+        batch = self._problem.data.batch
+        if not self._may_compile:
             return None
         if strategy.models_pay(self._model, batch, n_runs):
-            return self._loop(True)
-        if self._work < SERIAL_WORK or n_runs >= strategy.count_threads(batch.n_steps, k):
-            return self._loop(False)
+            return self._loop(across_models=True)
+        n_threads = strategy.count_threads(batch.n_steps, self._model.n_states)
+        if self._work < SERIAL_WORK or n_runs >= n_threads:
+            return self._loop(across_models=False)
         return None
 
-    def _take_pass(self, state: State, r: int) -> None:
-        loop.take_pass(*state, r, *self._problem.evaluate(state.vectors[r, TRIAL]))
+    def _take_pass(self, arrays: RunArrays, r: int) -> None:
+        score, counts = self._problem.evaluate(arrays.vectors[r, TRIAL])
+        loop.take_pass(arrays, r, score, counts, np.empty(arrays.vectors.shape[1]))
 
-    def advance(self, state: State, due: Array, until: int) -> None:
+    def advance(self, arrays: RunArrays, due: Array, until: int) -> None:
         """Bring the `due` runs nearer to `until` passes, for about a slice of time."""
-        status, passes = state.runs["status"], state.runs["passes"]
-        compiled, n_sweeps = self._choose(due.size), max(SLICE_WORK // (self._work + 10**5), 1)
+        status = arrays.runs["status"]
+        passes = arrays.runs["passes"]
+        compiled = self._choose(due.size)
         if compiled is None:
             r = int(due[0])
+            n_sweeps = max(SLICE_WORK // (self._work + 10**5), 1)
             for _ in range(min(n_sweeps, until - passes[r])):
                 if status[r] == RUNNING:
-                    self._take_pass(state, r)
+                    self._take_pass(arrays, r)
             return
-        limits = until, max(SLICE_WORK // (self._work * compiled.n_models), 1)
+        most_sweeps = max(SLICE_WORK // (self._work * compiled.n_models), 1)
         n_groups = -(-due.size // compiled.n_models)
         work = self._work * compiled.n_models * n_groups * (until - int(passes[due[0]]))
         n_threads = min(n_groups, threads.available()) if work > THREADED_WORK else 1
-        if n_threads == 1:
-            compiled(state, due, limits)
+        first, *others = (due[i::n_threads].copy() for i in range(n_threads))
+        if not others:
+            compiled(arrays, first, until, most_sweeps)
         else:
-            shares = [due[i::n_threads].copy() for i in range(n_threads)]
-            self._in_threads(compiled, state, shares, limits)
+            with ThreadPoolExecutor(len(others)) as pool:
+                futures = [pool.submit(compiled, arrays, own, until, most_sweeps) for own in others]
+                compiled(arrays, first, until, most_sweeps)
+                for future in futures:
+                    future.result()
         for r in due[status[due] == STALLED].tolist():
-            self._take_pass(state, r)
-
-    @staticmethod
-    def _in_threads(compiled: _Loop, state: State, shares: list[Array], limits: Any) -> None:
-        with ThreadPoolExecutor(len(shares) - 1) as pool:
-            others = [pool.submit(compiled, state, own, limits) for own in shares[1:]]
-            compiled(state, shares[0], limits)
-            for other in others:
-                other.result()
+            self._take_pass(arrays, r)

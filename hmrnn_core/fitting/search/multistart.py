@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hmrnn_core.fitting.objective.problem import Problem
-from hmrnn_core.fitting.search.drivers import Driver, State
-from hmrnn_core.kernels.fitting.runs import (
+from hmrnn_core.fitting.search.drivers import Driver, new_runs
+from hmrnn_core.kernels.optimize.runs import (
     CONVERGED,
     DROPPED,
     IMPOSSIBLE,
@@ -16,6 +16,7 @@ from hmrnn_core.kernels.fitting.runs import (
     RUN,
     RUNNING,
     TRIAL,
+    RunArrays,
 )
 from hmrnn_core.results import Array
 
@@ -64,7 +65,7 @@ class MultiStart:
         self.drops = True
         self.margin = SAME_VALUE * unit  # see `DataSummary.unit`
         self._driver = Driver(problem)
-        self._state: State | None = None
+        self._state: RunArrays | None = None
         self._earlier: list[Array] = []
         self._earlier_best: Outcome | None = None
         self._origins = np.zeros(0, np.int64)  # of each run; see `RunEnd`
@@ -118,8 +119,8 @@ class MultiStart:
     def count_passes(self) -> int:
         return int(self.runs["passes"].sum())
 
-    def _enter(self, starts: Array, n_vectors: int) -> State:
-        state = State.at(starts, self.rules, self.problem.space.terms, n_vectors, 256)
+    def _enter(self, starts: Array, n_vectors: int) -> RunArrays:
+        state = new_runs(starts, self.rules, self.problem.space.terms, n_vectors, 256)
         earlier = [*self._earlier, self._state.runs] if self._state else []
         self._earlier_best = self.best()
         self._earlier = earlier

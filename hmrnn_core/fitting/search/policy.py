@@ -13,7 +13,7 @@ from hmrnn_core.fitting.task import Task
 # By default: so many starts for each state but one, or for two, within what a second or two can do.
 STARTS_PER_STATE = 48
 STARTS = (8, 256)  # the least and the most
-WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see cpu/strategy.py
+WORK_OF_ALL_STARTS = 5 * 10**8  # in one pass each; see engine/cpu/strategy.py
 FRESH_STARTS = 16  # the least number before any is perturbed
 PERTURBED_A_WAVE = (8, 16)  # the least and the most,
 MOST_WAVES = 256  # unless there would be more waves than this

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from hmrnn_core.fitting.search.multistart import MultiStart
-from hmrnn_core.kernels.fitting.runs import STALLED
+from hmrnn_core.kernels.optimize.runs import STALLED
 
 if TYPE_CHECKING:
     from tqdm import tqdm

@@ -20,7 +20,7 @@ WIDEST_NORMAL = 0.2
 # A profile's refit may move another entry by this share of the way to its normal limit. Were all
 # of that left out of its error, its interval would be 5% too short.
 LARGEST_SHIFT = 1 / 3
-MOST_WORK = 5 * 10**10  # profiled entries times the work of a pass; see cpu/strategy.py
+MOST_WORK = 5 * 10**10  # profiled entries times the work of a pass; see engine/cpu/strategy.py
 
 
 class Estimates(NamedTuple):

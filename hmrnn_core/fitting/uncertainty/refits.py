@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hmrnn_core.fitting.objective.problem import Problem
-from hmrnn_core.fitting.search.drivers import Driver, State
-from hmrnn_core.kernels.fitting.runs import PAIRS, POINT, RULES, RUNNING
+from hmrnn_core.fitting.search.drivers import Driver, new_runs
+from hmrnn_core.kernels.optimize.runs import PAIRS, POINT, RULES, RUNNING, RunArrays
 from hmrnn_core.results import Array
 
 TOLERANCE = 1e-5  # on the gain of an update; a limit needs the likelihood to about 0.01
@@ -57,10 +57,10 @@ class Refitter:
     def _normalised(self, models: Array) -> Array:
         return np.where(self._space.free, models / self._space.row_sums(models), models)
 
-    def _enter(self, starts: Array) -> State:
-        return State.at(starts, self._rules, self._space.terms, N_VECTORS, MOST_UPDATES + 1)
+    def _enter(self, starts: Array) -> RunArrays:
+        return new_runs(starts, self._rules, self._space.terms, N_VECTORS, MOST_UPDATES + 1)
 
-    def _finish(self, state: State) -> list[Refit]:
+    def _finish(self, state: RunArrays) -> list[Refit]:
         runs = state.runs
         while (due := np.flatnonzero(runs["status"] == RUNNING)).size:
             self._driver.advance(state, due, int(runs["passes"][due].max()) + PASSES_A_ROUND)

@@ -1,1 +1,0 @@
-"""Choosing and running kernels on the CPU."""

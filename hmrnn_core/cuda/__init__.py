@@ -1,1 +1,0 @@
-"""Choosing and running kernels on a GPU. Importing these modules imports torch and numba-cuda."""

@@ -1,0 +1,1 @@
+"""Observations as a sweep reads them: coded, and laid out in groups of sequences."""

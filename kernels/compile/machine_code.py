@@ -1,0 +1,133 @@
+"""The second stage: have LLVM turn a kernel into machine code, and load that.
+
+Every kernel is entered as the C function `double entry(int64 *frame, int64 index)`. A build may
+take some words of the frame as constants, and LLVM then folds whatever depends on them. That cannot
+change a result, since LLVM reorders no floating-point operation unless a function allows it.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+
+from hmrnn_core.kernels.compile.target import Target
+
+BODY = "hmrnn_body"
+ENTRY = "hmrnn_entry"
+
+_WORD = ir.IntType(64)
+_loaded: list[llvm.ExecutionEngine] = []  # keeps their code alive
+
+
+@cache
+def _start_llvm() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+
+
+def _target_machine(target: Target | None = None) -> llvm.TargetMachine:
+    _start_llvm()
+    cpu, features = target or ("", "")
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=cpu, features=features, opt=3, codemodel="jitdefault", jit=True
+    )
+
+
+@cache
+def _any_machine() -> llvm.TargetMachine:
+    return _target_machine()
+
+
+def simplify(module: llvm.ModuleRef) -> None:
+    """Inline the helpers and tidy up, for any target, without touching a loop."""
+    with llvm.create_pass_builder(_any_machine(), llvm.PipelineTuningOptions()) as builder:
+        with llvm.create_new_module_pass_manager() as passes:
+            passes.add_always_inliner_pass()
+            passes.add_global_dead_code_eliminate_pass()
+            passes.add_sroa_pass()
+            passes.add_sccp_pass()
+            passes.add_simplify_cfg_pass()
+            passes.add_aggressive_dce_pass()
+            passes.run(module, builder)
+
+
+def _hide_all_but(module: llvm.ModuleRef, name: str) -> None:
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != name:
+            value.linkage = "internal"
+
+
+def extract(module: llvm.ModuleRef, name: str) -> bytes:
+    """The bitcode of the function `name`, which is renamed `BODY`, and of what it needs."""
+    module.get_function(name).name = BODY
+    _hide_all_but(module, BODY)
+    simplify(module)
+    return bytes(module.as_bitcode())
+
+
+def _entry(n_words: int, constants: Mapping[int, int]) -> ir.Module:
+    """The C function, which calls `BODY` as Numba's functions are called."""
+    module = ir.Module()
+    words = _WORD.as_pointer()
+    real = ir.DoubleType()
+    body_type = ir.FunctionType(ir.IntType(32), [real.as_pointer(), words, words, _WORD])
+    body = ir.Function(module, body_type, BODY)
+    entry = ir.Function(module, ir.FunctionType(real, [words, _WORD]), ENTRY)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    frame, index = entry.args
+    result = builder.alloca(real)
+    exception = builder.alloca(_WORD)
+    if constants:
+        given = frame
+        frame = builder.bitcast(builder.alloca(ir.ArrayType(_WORD, n_words)), words)
+        for place in map(_WORD, range(n_words)):
+            if place.constant in constants:
+                word = _WORD(constants[place.constant])
+            else:
+                word = builder.load(builder.gep(given, [place]))
+            builder.store(word, builder.gep(frame, [place]))
+    builder.call(body, [result, exception, frame, index])
+    builder.ret(builder.load(result))
+    return module
+
+
+def generate(
+    bitcode: bytes, target: Target, n_words: int, constants: Mapping[int, int], thorough: bool
+) -> bytes:
+    """An object file, in which some of the frame's `n_words` are `constants`.
+
+    If `thorough`, everything is inlined, and loops get a second chance to unroll.
+    """
+    machine = _target_machine(target)
+    context = llvm.create_context()
+    module = llvm.parse_bitcode(bitcode, context)
+    entry = _entry(n_words, constants)
+    entry.triple = module.triple
+    entry.data_layout = module.data_layout
+    module.link_in(llvm.parse_assembly(str(entry), context))
+    _hide_all_but(module, ENTRY)
+    simplify(module)
+    if thorough:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("alwaysinline")
+        simplify(module)
+    for _ in range(2 if thorough else 1):
+        tuning = llvm.PipelineTuningOptions(speed_level=3)
+        tuning.slp_vectorization = False
+        with llvm.create_pass_builder(machine, tuning) as builder:
+            builder.getModulePassManager().run(module, builder)
+    code = machine.emit_object(module)
+    module.close()
+    return bytes(code)
+
+
+def load(code: bytes) -> int:
+    """The address of an object file's entry. The code stays for the life of the process."""
+    machine = _target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    _loaded.append(engine)
+    return int(engine.get_function_address(ENTRY))
