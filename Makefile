@@ -24,14 +24,6 @@ paper: $(VENV)/dev.stamp
 
 bench: $(VENV)/peers.stamp
 	$(BIN)/python -m bench
-	$(BIN)/python -m bench.surface
-	$(BIN)/python -m bench.scaling
-	$(BIN)/python -m bench.fitting
-	$(BIN)/python -m bench.intervals
-	$(BIN)/python -m bench.drop_in
-	$(BIN)/python -m bench.training
-	$(BIN)/python -m bench.memory
-	$(BIN)/python -m bench.embedding
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

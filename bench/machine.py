@@ -27,13 +27,13 @@ SETTINGS = (
 
 def describe(distributions: Iterable[str]) -> dict[str, str]:
     """The columns that make a result reproducible, with the versions of `distributions`."""
-    versions = [f"{name} {_version(name)}" for name in ("numpy", *distributions)]
+    versions = [f"{name} {_version(name)}" for name in dict.fromkeys(("numpy", *distributions))]
     settings = [f"{name}={os.environ[name]}" for name in SETTINGS if name in os.environ]
     vectors = "AVX-512" if has_avx512() else "no AVX-512"
+    processor = f"{_cpu_name()} ({llvm.get_host_cpu_name()}, {vectors})"
     return {
         "date": date.today().isoformat(),
-        "cpu": f"{_cpu_name()} ({llvm.get_host_cpu_name()}, {vectors})",
-        "threads": str(usable_cores()),
+        "hardware": f"{processor}, {usable_cores()} threads",
         "versions": ", ".join([f"python {platform.python_version()}", *versions]),
         "settings": " ".join(settings) or "none",
     }

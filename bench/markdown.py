@@ -32,8 +32,7 @@ def verdict(limit: str, met: bool) -> str:
 def conditions(machine: Mapping[str, str]) -> str:
     """One sentence from `bench.machine.describe`'s columns."""
     return (
-        "Measured on {date}: {cpu}, {threads} threads; {versions}; "
-        "environment settings: {settings}."
+        "Measured on {date}: {hardware}; {versions}; environment settings: {settings}."
     ).format_map(machine)
 
 

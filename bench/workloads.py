@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench import ROOT
+
+PBCSEQ = ROOT / "examples" / "data" / "pbcseq.csv"  # yearly visits of liver patients
+
 
 class Problem(NamedTuple):
     """A model, as probabilities in the dtype to compute in, and sequences of equal length."""
@@ -31,10 +35,15 @@ class Workload:
     n_steps: int
     goal: float | None = None
 
+    def __str__(self) -> str:
+        size = f"K={self.n_states} C={self.n_symbols:,} {self.n_sequences:,} x {self.n_steps:,}"
+        return f"{self.name}: {size}" if self.name else size
+
     def draw(self, dtype: str) -> Problem:
         """Rows uniform on the simplex and uniform symbols, the same in every process."""
         random = np.random.default_rng(0)
-        states, symbols = np.ones(self.n_states), np.ones(self.n_symbols)
+        states = np.ones(self.n_states)
+        symbols = np.ones(self.n_symbols)
         return Problem(
             random.dirichlet(states).astype(dtype),
             random.dirichlet(states, self.n_states).astype(dtype),
@@ -64,18 +73,19 @@ def shape(text: str) -> Workload:
     if len(sizes) != 4 or not all(size.isdecimal() and int(size) > 0 for size in sizes):
         raise argparse.ArgumentTypeError(f"expected four positive integers K,C,N,T, got {text!r}")
     n_states, n_symbols, n_sequences, n_steps = map(int, sizes)
-    return Workload(text, n_states, n_symbols, n_sequences, n_steps)
+    return Workload("", n_states, n_symbols, n_sequences, n_steps)
 
 
+# The goals are for float64 on a processor with AVX-512.
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("paper", 2, 2, 1, 200, goal=5),
+        Workload("paper", 2, 2, 1, 200, goal=4),
         Workload("clinic", 3, 3, 426, 5, goal=12),
-        Workload("cohort", 5, 5, 50_000, 8, goal=20),
-        Workload("batch", 8, 16, 256, 600, goal=25),
-        Workload("long", 4, 4, 1, 1_000_000, goal=25),
-        Workload("wide", 64, 256, 64, 500, goal=6),
-        Workload("huge", 256, 1024, 32, 200, goal=2),
+        Workload("cohort", 5, 5, 50_000, 8, goal=22),
+        Workload("batch", 8, 16, 256, 600, goal=50),
+        Workload("long", 4, 4, 1, 1_000_000, goal=55),
+        Workload("wide", 64, 256, 64, 500, goal=11),
+        Workload("huge", 256, 1024, 32, 200, goal=3.5),
     )
 }

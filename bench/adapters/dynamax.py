@@ -80,10 +80,8 @@ def prepare_viterbi(problem: Problem) -> Run:
 
 
 def prepare_sample(problem: Problem) -> Run:
-    (n_sequences, n_steps), (n_states, n_symbols) = (
-        problem.observations.shape,
-        problem.emission.shape,
-    )
+    (n_sequences, n_steps) = problem.observations.shape
+    (n_states, n_symbols) = problem.emission.shape
     if n_sequences * n_steps * n_symbols > MAX_RANDOM_NUMBERS:
         raise UnsuitedError(f"would draw {n_symbols:,} random numbers for each observation")
     use_dtype(problem)

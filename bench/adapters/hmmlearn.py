@@ -35,7 +35,8 @@ def prepare(problem: Problem) -> Pass:
 
 def prepare_counts(problem: Problem, implementation: str = "scaling") -> Pass:
     """Its E-step, in float64 whatever the dtype."""
-    model, (column, lengths) = _model(problem, implementation), _column(problem)
+    model = _model(problem, implementation)
+    (column, lengths) = _column(problem)
 
     def run() -> Answer:
         counts, log_likelihood = model._do_estep(column, lengths)
@@ -45,22 +46,26 @@ def prepare_counts(problem: Problem, implementation: str = "scaling") -> Pass:
 
 
 def prepare_likelihood(problem: Problem) -> Run:
-    model, (column, lengths) = _model(problem), _column(problem)
+    model = _model(problem)
+    (column, lengths) = _column(problem)
     return lambda: model._score_scaling(column, lengths, compute_posteriors=False)[:1]
 
 
 def prepare_smooth(problem: Problem) -> Run:
-    model, (column, lengths) = _model(problem), _column(problem)
+    model = _model(problem)
+    (column, lengths) = _column(problem)
     return lambda: model._score_scaling(column, lengths, compute_posteriors=True)[1:]
 
 
 def prepare_viterbi(problem: Problem) -> Run:
-    model, columns = _model(problem), list(problem.observations[..., None])
+    model = _model(problem)
+    columns = list(problem.observations[..., None])
     return lambda: ([model._decode_viterbi(column)[1] for column in columns],)
 
 
 def prepare_sample(problem: Problem) -> Run:
-    model, (n_sequences, n_steps) = _model(problem), problem.observations.shape
+    model = _model(problem)
+    (n_sequences, n_steps) = problem.observations.shape
     model._check = lambda: None
     random = np.random.RandomState(0)
 
@@ -78,11 +83,13 @@ def _pack(model: CategoricalHMM, symbols: np.ndarray, lengths: Sequence[int]) ->
 
 
 def prepare_pack_array(problem: Problem) -> Run:
-    model, (n_sequences, n_steps) = _model(problem), problem.observations.shape
+    model = _model(problem)
+    (n_sequences, n_steps) = problem.observations.shape
     lengths = [n_steps] * n_sequences
     return lambda: _pack(model, problem.observations, lengths)
 
 
 def prepare_pack_list(problem: Problem) -> Run:
-    model, rows = _model(problem), list(problem.observations)
+    model = _model(problem)
+    rows = list(problem.observations)
     return lambda: _pack(model, np.concatenate(rows), list(map(len, rows)))

@@ -9,7 +9,7 @@ from bench.workloads import Problem
 # emission counts, each in the library's own array type: converting them is not timed.
 Answer = tuple[Any, Any, Any, Any]
 Pass = Callable[[], Answer]
-# Any timed call. `bench.surface.truth` says what the calls other than a pass return.
+# Any timed call. `bench.suites.surface.truth` says what the calls other than a pass return.
 Run = Callable[[], tuple[Any, ...]]
 
 MAX_BYTES = 4e9

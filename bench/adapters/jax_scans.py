@@ -48,7 +48,8 @@ def _prepare(scan: Scan, problem: Problem, device: str) -> Pass:
 
     def score(logs: tuple[Array, ...], symbols: Array) -> Array:
         initial, transition, emission = map(jnp.exp, logs)
-        first, rest = _look_up(emission, symbols[0]), _look_up(emission, symbols[1:])
+        first = _look_up(emission, symbols[0])
+        rest = _look_up(emission, symbols[1:])
         last, log_scales = scan(initial * first, transition, rest)
         return jnp.log(last.sum(-1)).sum() + log_scales.sum()
 

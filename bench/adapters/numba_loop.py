@@ -24,7 +24,8 @@ def serial_pass(
     initial: np.ndarray, transition: np.ndarray, emission: np.ndarray, observations: np.ndarray
 ) -> Answer:
     n_sequences, n_steps = observations.shape
-    lengths, weights = np.full(n_sequences, n_steps), np.ones(n_sequences)
+    lengths = np.full(n_sequences, n_steps)
+    weights = np.ones(n_sequences)
     return sweep(
         initial, transition, emission, observations.ravel(), lengths, weights, lengths[:0]
     )[0]
@@ -51,15 +52,16 @@ def sweep(
     scales = np.empty(len(states), initial.dtype)
     predicted, future, message = np.empty((3, n_states), initial.dtype)
     kept = np.empty((2, len(watched), n_states))
-    log_likelihood, start, n_kept = 0.0, 0, 0
-    started, moved, emitted = (
-        np.zeros(n_states),
-        np.zeros(transition.shape),
-        np.zeros(density.shape),
-    )
+    log_likelihood = 0.0
+    start = 0
+    n_kept = 0
+    started = np.zeros(n_states)
+    moved = np.zeros(transition.shape)
+    emitted = np.zeros(density.shape)
 
     for n, n_steps in enumerate(lengths):
-        symbols, first_kept = end_to_end[start : start + n_steps], n_kept
+        symbols = end_to_end[start : start + n_steps]
+        first_kept = n_kept
         for j in range(n_states):
             predicted[j] = initial[j]
             future[j] = weights[n]
@@ -87,7 +89,8 @@ def sweep(
                 emitted[symbols[t], j] += states[t, j]
                 message[j] = future[j] * density[symbols[t], j] / scales[t]
             for i in range(n_states):
-                share, total = states[t - 1, i], initial.dtype.type(0)
+                share = states[t - 1, i]
+                total = initial.dtype.type(0)
                 for j in range(n_states):
                     total += transition[i, j] * message[j]
                     moved[i, j] += share * message[j]
@@ -120,5 +123,7 @@ def _threaded_pass(
     for i in numba.prange(n_threads):
         part = serial_pass(initial, transition, emission, observations[edges[i] : edges[i + 1]])
         log_likelihoods[i] = part[0]
-        started[i], moved[i], emitted[i] = part[1], part[2], part[3]
+        started[i] = part[1]
+        moved[i] = part[2]
+        emitted[i] = part[3]
     return log_likelihoods, started.sum(axis=0), moved.sum(axis=0), emitted.sum(axis=0)

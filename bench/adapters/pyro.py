@@ -25,7 +25,8 @@ def prepare(problem: Problem) -> Pass:
 
 
 def prepare_likelihood(problem: Problem) -> Run:
-    score, logs = _scorer(problem), [torch.from_numpy(p).log() for p in problem.parameters]
+    score = _scorer(problem)
+    logs = [torch.from_numpy(p).log() for p in problem.parameters]
     return lambda: (score(*logs),)
 
 
@@ -33,7 +34,8 @@ def _scorer(problem: Problem) -> Score:
     require_transitions(problem)
     limit_pair_arrays(problem, copies=6)
     symbols = torch.from_numpy(problem.observations)
-    first, rest = symbols[:, 0].contiguous(), symbols[:, 1:].contiguous()
+    first = symbols[:, 0].contiguous()
+    rest = symbols[:, 1:].contiguous()
 
     def score(log_initial: Tensor, log_transition: Tensor, log_emission: Tensor) -> Tensor:
         chain = DiscreteHMM(

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bench.adapters.autograd import gradient_pass, look_up
 from bench.adapters.interface import FEW, Pass, Run, limit_python_loop
-from bench.recursion import Forward, Product, Steps, advance, smooth
+from bench.adapters.recursion import Forward, Product, Steps, advance, smooth
 from bench.workloads import Problem
 
 # Compiling takes time in proportion to the steps unrolled, so the loop is compiled in blocks.
@@ -31,7 +31,8 @@ def compiled_loop(n_states: int, backend: str) -> Loop:
         return forward.joint, forward.scales[:-1]
 
     def loop(joint: Tensor, transition: Tensor, densities: Steps) -> list[Tensor]:
-        scales, end = [], len(densities) - len(densities) % BLOCK_STEPS
+        scales = []
+        end = len(densities) - len(densities) % BLOCK_STEPS
         for start in range(0, end, BLOCK_STEPS):
             joint, more = block(joint, transition, densities[start : start + BLOCK_STEPS])
             scales += more

@@ -98,12 +98,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     start = monotonic()
     options = parse(arguments)
     if options.sanitize is not None:
-        stages, budget, file_name = [run_sanitizer], sanitize.SECONDS, "gpu-sanitizer.md"
+        stages = [run_sanitizer]
+        budget = sanitize.SECONDS
+        file_name = "gpu-sanitizer.md"
     else:
         stages = {"tests": [run_suite], "timing": [run_timing]}.get(
             options.only, [run_suite, run_timing]
         )
-        budget, file_name = BUDGET_SECONDS, "gpu.md"
+        budget = BUDGET_SECONDS
+        file_name = "gpu.md"
     deadline = start + (budget if options.budget is None else options.budget)
     results = [stage(options, deadline) for stage in stages]
 

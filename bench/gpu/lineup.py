@@ -19,7 +19,8 @@ WORKLOADS = {
 }
 GOAL_SECONDS = {"batch": 0.5e-3}
 
-_OURS, _JAX = ("numba", "numba-cuda", "torch"), ("jax",)
+_OURS = ("numba", "numba-cuda", "torch")
+_JAX = ("jax",)
 EAGER = Adapter("hmrnn-eager", "ours", "torch_device", _OURS, "hmrnn_eager")
 GRAPH = Adapter("hmrnn-graph", "ours", "torch_device", _OURS, "hmrnn_graph")
 JAX_PEERS = (

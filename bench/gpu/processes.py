@@ -6,11 +6,10 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
+from bench import ROOT
 
 
 class Finished(NamedTuple):

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 
 import hmrnn_core as hmrnn
-from bench import answers
 from bench.adapters import hmrnn_torch
 from bench.gpu.lineup import DTYPE
-from bench.memory import revival
-from bench.workloads import Problem, Workload
+from bench.harness import answers
+from bench.workloads import Problem, Workload, revival
 from hmrnn_core.bindings import torch as hmm
 
 
@@ -22,7 +21,7 @@ def _drawn(n_states: int, n_sequences: int, n_steps: int) -> Callable[[], Proble
 
 def _underflowing() -> Problem:
     """Beyond float32's range, but within that of the float64 reference."""
-    initial, transition, emission, observations = revival(400)
+    initial, transition, emission, observations = revival(4, 1, 400)
     return Problem(
         initial.astype(DTYPE), transition.astype(DTYPE), emission.astype(DTYPE), observations
     )

@@ -6,18 +6,20 @@ from contextlib import ExitStack
 from functools import cache
 from time import monotonic
 
-from bench import answers
 from bench.adapters import Adapter
 from bench.adapters.interface import Answer
 from bench.gpu.lineup import DTYPE, WAVES
 from bench.gpu.processes import seconds_until
 from bench.gpu.worker import Job, Worker
-from bench.measure import Row
+from bench.harness import answers
+from bench.harness.outcomes import Outcome
 from bench.workloads import Workload
 
-USUAL_TURN_SECONDS, LONGEST_TURN_SECONDS = 0.5, 15  # beyond the time spent on timing
+# What a turn takes beyond the time spent on timing.
+USUAL_TURN_SECONDS = 0.5
+LONGEST_TURN_SECONDS = 15
 
-Outcomes = dict[tuple[str, str], Row]  # by workload and adapter
+Outcomes = dict[tuple[str, str], Outcome]  # by workload and adapter
 
 
 def measure_all(
@@ -56,7 +58,7 @@ def _wave(
     n_processes: int,
     warm_by: float,
     deadline: float,
-) -> Iterator[tuple[Job, Row]]:
+) -> Iterator[tuple[Job, Outcome]]:
     if not seconds_until(warm_by):
         yield from ((job, {"status": "failed", "reason": "no time was left"}) for job in jobs)
         return

@@ -10,7 +10,8 @@ from typing import Any
 from bench.adapters import Adapter
 from bench.gpu.lineup import DTYPE
 from bench.gpu.processes import kill_group, seconds_until
-from bench.measure import Ready, Row, check_and_time, untimed, warm_up
+from bench.harness.measure import Ready, check_and_time, warm_up
+from bench.harness.outcomes import Outcome, untimed
 from bench.workloads import Workload
 
 Job = tuple[Adapter, Workload]
@@ -56,11 +57,11 @@ class Worker:
         with suppress(OSError):  # `receive` reports a process that has gone
             self._connection.send(request)
 
-    def receive(self, deadline: float, doing: str) -> Row:
+    def receive(self, deadline: float, doing: str) -> Outcome:
         """The next row. A process that misses the deadline is ended."""
         try:
             if self._connection.poll(seconds_until(deadline)):
-                row: Row = self._connection.recv()
+                row: Outcome = self._connection.recv()
                 return row
             reason = f"out of time while {doing}"
         except (EOFError, OSError):

@@ -1,0 +1,1 @@
+"""`python -m bench --against REV`: the working tree beside another commit."""

@@ -1,0 +1,1 @@
+"""What every suite needs to measure: checks, fresh processes, options and the runner."""

@@ -1,0 +1,1 @@
+"""The results file, and the tables that are rendered from it."""

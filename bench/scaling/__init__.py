@@ -1,1 +1,0 @@
-"""`python -m bench.scaling`: larger data, more cores, a first call and a narrower processor."""

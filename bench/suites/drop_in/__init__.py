@@ -1,0 +1,1 @@
+"""hmrnn's hmmlearn classes beside hmmlearn's own."""

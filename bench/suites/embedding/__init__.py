@@ -1,0 +1,1 @@
+"""The calls that let other networks feed an HMM and read from it."""

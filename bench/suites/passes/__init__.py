@@ -1,0 +1,1 @@
+"""One pass in hmrnn and in its peers."""

@@ -1,0 +1,1 @@
+"""Larger data, more cores and a narrower processor."""

@@ -1,0 +1,1 @@
+"""Every call beside its fastest peer, on shapes drawn at random."""

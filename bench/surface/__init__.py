@@ -1,1 +1,0 @@
-"""`python -m bench.surface`: every call beside its fastest peer, on shapes drawn at random."""
