@@ -116,7 +116,9 @@ def hmmlearn_calls(given: Iterable[Input]) -> Iterator[Call]:
             data = X, np.full(n_sequences, n_steps)
             for method in ("score", "predict", "predict_proba"):
                 yield f"{name}.{method}", title, partial(getattr(make(), method), *data)
-            yield f"{name}.fit", title, partial(fit, make, data)
+            # A mixture's fit always starts with k-means, which needs data and is slow on much.
+            if name != "GMMHMM" or (len(problem.initial) <= 8 and 100 <= len(X) <= 2000):
+                yield f"{name}.fit", title, partial(fit, make, data)
 
 
 INTERFACES = {"numpy": numpy_calls, "torch": torch_calls, "hmmlearn": hmmlearn_calls}
