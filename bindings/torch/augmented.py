@@ -34,7 +34,7 @@ def _checked(name: str, values: Tensor, wrong: Tensor, mend: str) -> Tensor:
     if (
         torch.compiler.is_compiling()
         or is_transformed()
-        or not devices.engine_for(values.device).checks
+        or not devices.engine_for(values.device).may_wait
     ):
         return values.masked_fill(wrong, torch.nan)
     if wrong.any():
