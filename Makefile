@@ -4,30 +4,39 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: kernels test test-cuda fuzz demo paper bench lint
+.PHONY: kernels test test-slow test-cuda fuzz demo paper bench lint
 
-# Neighbouring tests need the same kernels, so the workers start far apart and compile each once.
-test: $(VENV)/dev.stamp
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+# The general kernels for this CPU. Those that match the sources are not built again.
+kernels: $(VENV)/dev.stamp
+	$(BIN)/python -m hmrnn_core.kernels.compile --host
 
-test-cuda: $(VENV)/dev.stamp
+test: kernels
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
+
+# Packaging, C programs, other CPUs and the CUDA compiler.
+test-slow: $(VENV)/dev.stamp
+	$(BIN)/python -m hmrnn_core.kernels.compile
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
+
+test-cuda: kernels
 	$(BIN)/python -m pytest -n 2 tests/cuda
 
-fuzz: $(VENV)/dev.stamp
+fuzz: kernels
 	$(BIN)/python -m tests.fuzz --cases 200000
 
-demo: $(VENV)/dev.stamp
+demo: kernels
 	$(BIN)/python examples/demo.py
 
-paper: $(VENV)/dev.stamp
+paper: kernels
 	$(BIN)/python -m examples.paper
 
-bench: $(VENV)/peers.stamp
+bench: kernels $(VENV)/peers.stamp
 	$(BIN)/python -m bench
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 $(BIN)/python:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-PerStep = Array | list[Array]
+PerStep = Any  # an array or a list of them. A union would make every caller prove which it has
 
 
 class Counts(NamedTuple):

@@ -2,6 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
+from hmrnn_core.kernels.config import KernelConfig
 from hmrnn_core.kernels.jit import Pointer
 from hmrnn_core.kernels.signatures import (
     NULL,
@@ -72,7 +73,8 @@ class KernelArgs(NamedTuple):
     chain_table: BuildPointer = NULL  # see tables/places.py
     initial: IoPointer = NULL  # (N, K) logs
     matrices: IoPointer = NULL  # (G, K, K) logs
-    index: IntPointer = NULL  # by sequence if steady; else by step, for the move that leaves it
+    # By sequence if steady; else by step, for the transition that leaves it.
+    matrix_index: IntPointer = NULL
 
     # Symbols, or densities.
     emission_table: BuildPointer = NULL
@@ -103,6 +105,11 @@ class KernelArgs(NamedTuple):
     boundaries: FloatPointer = NULL  # (4, n_segments, K)
     retry: int = 0  # 1 if `scores` holds a first sweep's: scaled skips the NaNs, extended the rest
     scratch: BuildPointer = NULL
+
+
+def settings_of(config: KernelConfig) -> KernelArgs:
+    """Arguments that have only what `config` fixes."""
+    return KernelArgs._make((KernelArgs._field_defaults | config.constants()).values())
 
 
 class Group(NamedTuple):

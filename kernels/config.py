@@ -53,8 +53,7 @@ class Shape(NamedTuple):
     vectors: int  # vectors in a row, or 0 if the build serves any number
     block_rows: int = 1  # the rows and vectors of a matrix product that are held in registers
     block_vectors: int = 1
-    pair_rows: int = 1  # the rows so held when transitions are counted; across states, it
-    # divides `width`
+    pair_rows: int = 1  # the same when transitions are counted; across states it divides `width`
 
     @property
     def span(self) -> int:
@@ -90,7 +89,7 @@ def count_parts(semiring: SemiringName, tangent: bool = False) -> int:
 
 
 class Variant(NamedTuple):
-    """What decides the types in a sweep, so that Numba must know it. The rest is in its arguments."""
+    """What decides the types in a sweep, so that Numba must know it."""
 
     layout: LayoutName
     width: int
@@ -136,7 +135,7 @@ class KernelConfig(NamedTuple):
 
     @property
     def caches_emissions(self) -> bool:
-        """Whether the backward loop reads the forward loop's emissions, being dear to find twice."""
+        """Whether emissions are kept for the backward loop, being dear to find twice."""
         gathered = self.source == "symbols" and self.shape.layout == "across_sequences"
         dear = gathered or self.source == "densities"
         return dear and self.stores_history and self.call != "viterbi"

@@ -57,7 +57,11 @@ def reordering(function: Function) -> Function:
     return function
 
 
-def namespace(protocol: type[Part], *functions: Callable[..., object], **members: object) -> Part:
+class _Named(Protocol):
+    __name__: str
+
+
+def namespace(protocol: type[Part], *functions: _Named, **members: object) -> Part:
     """An object with exactly the members that `protocol` declares. Functions go by their names.
 
     It is a module, because Numba resolves the members of modules when it compiles.

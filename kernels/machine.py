@@ -4,6 +4,7 @@ On the CPU (`cpu/machine.py`) a lane is an element of a SIMD register. On a GPU 
 it is a thread of a block. Python's operators work lane by lane on both.
 """
 
+from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from hmrnn_core.kernels.jit import Pointer, Value, View
@@ -17,6 +18,14 @@ class Machine(Protocol):
     registers: int  # how many vectors fit in registers
     broadcasts_freely: bool  # whether an operand can be one element in memory, for all lanes
 
+    def __hash__(self) -> int: ...
+
+    def with_constant_size(self, function: Callable[..., None]) -> Callable[..., None]:
+        """A decorator for a function whose first argument is a small number of states.
+
+        Its loops over those are unrolled even in a build that serves any number.
+        """
+
     # Conversions.
 
     def real(self, x: Value) -> Value:
@@ -29,7 +38,7 @@ class Machine(Protocol):
         """To int64."""
 
     def by_reference(self, record: Record) -> Record:
-        """A named tuple, in the form that is quickest to compile. Only its caller may hand it on."""
+        """A named tuple, in the form that is quickest to compile. It must not be returned."""
 
     # Lane by lane.
 

@@ -34,4 +34,10 @@ IntPointer = Annotated[Pointer, Memory("int64")]
 Int32Pointer = Annotated[Pointer, Memory("int32")]
 BuildPointer = Annotated[Pointer, Memory(None)]
 
-NULL = cast(Pointer, 0)
+
+def pointer_to(address: int) -> Pointer:
+    """An address, which Python may pass for a pointer."""
+    return cast(Pointer, address)
+
+
+NULL = pointer_to(0)

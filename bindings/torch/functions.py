@@ -8,10 +8,10 @@ from hmrnn_core.bindings.torch.modes import is_traced, is_transformed
 from hmrnn_core.bindings.torch.operator import sweep
 from hmrnn_core.data.forms import Lengths
 from hmrnn_core.data.sequences import Sequences
-from hmrnn_core.results import BestPath, Filtered
+from hmrnn_core.results import BestPath, Filtered, PerStep
 
 
-def _per_step(padded: Tensor, given: Arguments) -> Tensor | list[Tensor]:
+def _per_step(padded: Tensor, given: Arguments) -> PerStep:
     """A list if the sequences came as one."""
     data = given.observations
     if not isinstance(data, Sequences) or data.batch.width is not None:
@@ -79,7 +79,7 @@ def smooth(
     *,
     lengths: Lengths = None,
     log_density: Tensor | None = None,
-) -> Tensor | list[Tensor]:
+) -> PerStep:
     """Each step's state given its whole sequence, (N, T, K), with first derivatives.
 
     An impossible sequence's rows are NaN.

@@ -54,7 +54,7 @@ def _checked(observations: Tensor, batch: Batch, n_symbols: int) -> Sequences:
 
 
 def _flat_codes(observations: Tensor, batch: Batch, n_symbols: int) -> Tensor:
-    """The codes of the real steps, on a GPU. Where no error can be raised, a bad one is n_symbols + 1."""
+    """On a GPU, the real steps' codes. Where no error can be raised, a bad one is n_symbols + 1."""
     values = observations.flatten()
     if batch.n_steps < len(values):
         values = values[real_steps(batch, values.device)]

@@ -34,7 +34,11 @@ def gather_buffers(
     chain, emission, dtype = inputs
     buffers: Buffers = {}
     if isinstance(chain, IndexedChain):
-        buffers |= {"initial": chain.initial, "matrices": chain.matrices, "index": chain.index}
+        buffers |= {
+            "initial": chain.initial,
+            "matrices": chain.matrices,
+            "matrix_index": chain.index,
+        }
         if call in COUNTING:
             buffers |= _counts_of_chain(device, chain, batch, dtype)
     has_densities = isinstance(emission, Densities)

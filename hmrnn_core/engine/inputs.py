@@ -29,7 +29,7 @@ class IndexedChain(NamedTuple):
     initial: DeviceArray  # (N, K)
     matrices: DeviceArray  # (G, K, K)
     # int64. By sequence if `steady`; else by step, for the transition that leaves it.
-    index: DeviceArray  # type: ignore[assignment]
+    index: DeviceArray
     steady: bool
     exclusive: bool  # whether no matrix is picked by two sequences, or by two steps
 

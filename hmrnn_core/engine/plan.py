@@ -12,7 +12,7 @@ from hmrnn_core.engine.buffers import Buffers
 from hmrnn_core.engine.inputs import DeviceArray, Inputs, SharedChain, Symbols
 from hmrnn_core.engine.protocol import Counts
 from hmrnn_core.engine.schedule import Grouping, Schedule, Segments
-from hmrnn_core.kernels.arguments import KernelArgs
+from hmrnn_core.kernels.arguments import KernelArgs, settings_of
 from hmrnn_core.kernels.config import (
     COUNTING,
     Call,
@@ -191,7 +191,7 @@ class Plan(ABC, Generic[Launch, Chunked]):
         row_bytes = n_vectors * variant.parts * vector_bytes
         least, most = WINDOW_STEPS
         window = min(schedule.longest, most, max(least, history_bytes // (shape.rows * row_bytes)))
-        args = KernelArgs(*config.constants().values())._replace(
+        args = settings_of(config)._replace(
             pitch=pitch,
             n_vectors=n_vectors,
             n_states=model.n_states,

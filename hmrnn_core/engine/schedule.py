@@ -71,8 +71,9 @@ class Schedule:
         if n_groups == self.size:  # nothing to interleave: sweeps read the flat codes
             self.groups[:, groups.CODES] = self.starts[:: self._slots]
             self.packed_size = 0
-        # Schedules with the same `packing` read the same codes. None if they are not worth keeping.
-        self.packing = (batch.key, segments.name, grouping) if lasting else None
+        self.is_lasting = lasting  # whether its packed codes are worth keeping
+        # Schedules with the same `packing` read the same codes. With None, they read the flat ones.
+        self.packing = (batch.key, segments.name, grouping) if self.packed_size else None
 
     def _origins_in(self, room: Array) -> Array:
         origins: Array = (room.cumsum() - room)[self._sequences] + self._firsts
@@ -114,7 +115,7 @@ class Schedule:
     def interleave(
         self, device: Device, flat: DeviceArray, arrays: dict[str, DeviceArray]
     ) -> DeviceArray:
-        """The codes as this schedule reads them. `arrays` are its own and `starts`, on the device."""
+        """The codes as this reads them. `arrays` are its own and `starts`, on the device."""
         if not self.packed_size:
             return flat
         packed = device.empty((self.packed_size,), "int32")

@@ -75,8 +75,15 @@ def interleave(
     g = task // team
     members = groups[4 * g + MEMBERS]
     target = groups[4 * g + CODES]
-    for t in range(task - g * team, groups[4 * g + LONGEST], team):
-        for member in range(members):
-            slot = g * n_slots + member
-            code = codes[starts[slot] + t] if t < lengths[slot] else MISSING_CODE
-            packed[target + t * members + member] = code
+    longest = groups[4 * g + LONGEST]
+    first = task - g * team
+    for member in range(members):
+        start = starts[g * n_slots + member]
+        length = lengths[g * n_slots + member]
+        t = first
+        while t < length:  # `range` would divide by `team`
+            packed[target + t * members + member] = codes[start + t]
+            t += team
+        while t < longest:
+            packed[target + t * members + member] = MISSING_CODE
+            t += team

@@ -20,7 +20,7 @@ from hmrnn_core.kernels.sweep.workspace import CHAIN_SHIFT, WEIGHT, Workspace
 
 
 def indexed_chain(ops: Ops, branches: Branches, io: Io) -> Chain:
-    """The chain in `args.initial`, `args.matrices` and `args.index`."""
+    """The chain in `args.initial`, `args.matrices` and `args.matrix_index`."""
     variant, simd, semiring, layout, tiles = ops
     span = variant.span
     NEG_INF = np.dtype(variant.dtype).type(-np.inf)
@@ -35,9 +35,13 @@ def indexed_chain(ops: Ops, branches: Branches, io: Io) -> Chain:
     def matrix_into(args: KernelArgs, group: Group, t: int) -> Value:
         """The number of the matrix that leads into step t. Where none does, that of some matrix."""
         if args.steady:
-            return layout.gather(args.index, layout.by_slot(args.sequences, group.first, 0), 0)
+            return layout.gather(
+                args.matrix_index, layout.by_slot(args.sequences, group.first, 0), 0
+            )
         before = layout.by_slot(args.origins, group.first, 0) + (t - 1)
-        return layout.gather(args.index, layout.keep_if(has_transition(args, group, t), before), 0)
+        return layout.gather(
+            args.matrix_index, layout.keep_if(has_transition(args, group, t), before), 0
+        )
 
     @inline
     def read_matrix(args: KernelArgs, work: Workspace, matrix: Value, active: Value) -> None:

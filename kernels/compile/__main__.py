@@ -5,12 +5,15 @@ setup.py runs this for a wheel, and `make kernels` for a checkout. What is built
 
 import argparse
 import multiprocessing
+import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 
 from hmrnn_core.kernels.compile import store
 from hmrnn_core.kernels.compile.catalog import build_into_package, missing_from_package
 from hmrnn_core.kernels.compile.target import host_target, shipped_targets
+
+MOST_WORKERS = 8  # each takes about 400 MB
 
 
 def main() -> None:
@@ -22,7 +25,8 @@ def main() -> None:
             shutil.rmtree(folder)
     if jobs := missing_from_package(targets):
         print(f"building {len(jobs)} kernels for {', '.join(target.cpu for target in targets)}")
-        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        n_workers = min(os.cpu_count() or 1, MOST_WORKERS)
+        with ProcessPoolExecutor(n_workers, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(build_into_package, jobs))
 
 

@@ -84,8 +84,8 @@ class Program:
 
     def generate_general(self, bitcode: bytes, target: Target) -> bytes:
         constants = self._general_constants
-        thorough = not self.specialisable
-        return machine_code.generate(bitcode, target, len(self.format), constants, thorough)
+        fully = not self.specialisable
+        return machine_code.generate(bitcode, target, len(self.format), constants, fully)
 
     def _find_bitcode(self) -> bytes:
         name = self.bitcode_name(host_target())

@@ -13,7 +13,7 @@ def all_programs() -> dict[str, Program]:
     """By name. A program is defined by importing its module."""
     for path in sorted(store.SOURCES.rglob("[!_]*.py")):
         parts = path.relative_to(store.SOURCES).with_suffix("").parts
-        if parts[0] != "cuda":
+        if parts[0] not in ("compile", "cuda"):
             importlib.import_module(".".join(("hmrnn_core.kernels", *parts)))
     return {program.name: program for program in PROGRAMS}
 
@@ -21,7 +21,8 @@ def all_programs() -> dict[str, Program]:
 Job = tuple[str, Target]  # a program's name, and what to build it for
 
 
-def _entries(program: Program, target: Target) -> list[str]:
+def entries_of(program: Program, target: Target) -> list[str]:
+    """The names of what the package holds for a program."""
     bitcode = [program.bitcode_name(target)] if program.specialisable else []
     return [program.general_name(target), *bitcode]
 
@@ -32,7 +33,7 @@ def missing_from_package(targets: Iterable[Target]) -> list[Job]:
     return [
         (program.name, target)
         for program, target in product(programs, targets)
-        if not all(store.read_from(store.SHIPPED, name) for name in _entries(program, target))
+        if not all(store.read_from(store.SHIPPED, name) for name in entries_of(program, target))
     ]
 
 
@@ -41,5 +42,5 @@ def build_into_package(job: Job) -> None:
     program = all_programs()[name]
     bitcode = program.lower(target)
     code = program.generate_general(bitcode, target)
-    for entry, content in zip(_entries(program, target), (code, bitcode), strict=False):
+    for entry, content in zip(entries_of(program, target), (code, bitcode), strict=False):
         store.write_to(store.SHIPPED, entry, content)

@@ -72,7 +72,7 @@ def struct_format(parameter: Parameter) -> str:
 def address(array: Array) -> int:
     """Where a C-contiguous array starts."""
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # in a third of the time
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # it is read-only, empty or not contiguous
         if not array.flags.c_contiguous:
             raise TypeError(

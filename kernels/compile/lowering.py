@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import llvmlite.binding as llvm
+from llvmlite import ir
 from numba import types
 from numba.core import compiler, typing
 from numba.core.codegen import CPUCodeLibrary
@@ -28,6 +29,13 @@ _registered: set[Helper] = set()
 
 class _Unoptimised(CPUCodeLibrary):
     """A function and its callees, which never become machine code."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        """Without `noalias`, which inlining turns into metadata that slows every later pass."""
+        for function in module.functions:
+            for argument in function.args:
+                argument.attributes.discard("noalias")
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._final_module.data_layout

@@ -39,17 +39,21 @@ def _any_machine() -> llvm.TargetMachine:
     return _target_machine()
 
 
+def _builder() -> llvm.PassBuilder:
+    return llvm.create_pass_builder(_any_machine(), llvm.PipelineTuningOptions())
+
+
 def simplify(module: llvm.ModuleRef) -> None:
     """Inline the helpers and tidy up, for any target, without touching a loop."""
-    with llvm.create_pass_builder(_any_machine(), llvm.PipelineTuningOptions()) as builder:
-        with llvm.create_new_module_pass_manager() as passes:
-            passes.add_always_inliner_pass()
-            passes.add_global_dead_code_eliminate_pass()
-            passes.add_sroa_pass()
-            passes.add_sccp_pass()
-            passes.add_simplify_cfg_pass()
-            passes.add_aggressive_dce_pass()
-            passes.run(module, builder)
+    with _builder() as builder, llvm.create_new_module_pass_manager() as passes:
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_sccp_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_aggressive_dce_pass()
+        passes.run(module, builder)
 
 
 def _hide_all_but(module: llvm.ModuleRef, name: str) -> None:
@@ -63,6 +67,9 @@ def extract(module: llvm.ModuleRef, name: str) -> bytes:
     module.get_function(name).name = BODY
     _hide_all_but(module, BODY)
     simplify(module)
+    with _builder() as builder, llvm.create_new_module_pass_manager() as passes:
+        passes.add_strip_symbols_pass()
+        passes.run(module, builder)
     return bytes(module.as_bitcode())
 
 
@@ -92,35 +99,47 @@ def _entry(n_words: int, constants: Mapping[int, int]) -> ir.Module:
     return module
 
 
-def generate(
-    bitcode: bytes, target: Target, n_words: int, constants: Mapping[int, int], thorough: bool
-) -> bytes:
-    """An object file, in which some of the frame's `n_words` are `constants`.
-
-    If `thorough`, everything is inlined, and loops get a second chance to unroll.
-    """
-    machine = _target_machine(target)
-    context = llvm.create_context()
-    module = llvm.parse_bitcode(bitcode, context)
-    entry = _entry(n_words, constants)
-    entry.triple = module.triple
-    entry.data_layout = module.data_layout
-    module.link_in(llvm.parse_assembly(str(entry), context))
-    _hide_all_but(module, ENTRY)
-    simplify(module)
-    if thorough:
-        for function in module.functions:
-            if not function.is_declaration:
-                function.add_function_attribute("alwaysinline")
-        simplify(module)
-    for _ in range(2 if thorough else 1):
+def _optimise_fully(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+    """Twice, since memory can move to registers only once its loops have been unrolled."""
+    for function in module.functions:
+        if not function.is_declaration:
+            function.add_function_attribute("alwaysinline")
+    for _ in range(2):
         tuning = llvm.PipelineTuningOptions(speed_level=3)
         tuning.slp_vectorization = False
         with llvm.create_pass_builder(machine, tuning) as builder:
             builder.getModulePassManager().run(module, builder)
-    code = machine.emit_object(module)
-    module.close()
-    return bytes(code)
+
+
+def _optimise_lightly(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+    """This unrolls only loops of known length. The others are short, and would get slower."""
+    for function in module.functions:
+        if not function.is_declaration:
+            tuning = llvm.PipelineTuningOptions(speed_level=3)
+            with llvm.create_pass_builder(machine, tuning) as builder:
+                builder.getFunctionPassManager().run(function, builder)
+
+
+def generate(
+    bitcode: bytes, target: Target, n_words: int, constants: Mapping[int, int], fully: bool
+) -> bytes:
+    """An object file, in which some of the frame's `n_words` are `constants`.
+
+    The general build of a sweep is not optimised `fully`.
+    """
+    machine = _target_machine(target)
+    context = llvm.create_context()
+    with llvm.parse_bitcode(bitcode, context) as module:
+        entry = _entry(n_words, constants)
+        entry.triple = module.triple
+        entry.data_layout = module.data_layout
+        module.link_in(llvm.parse_assembly(str(entry), context))
+        _hide_all_but(module, ENTRY)
+        module.get_function(BODY).add_function_attribute("alwaysinline")
+        for _ in range(2):  # this drops what the constants rule out, so that the rest is quick
+            simplify(module)
+        (_optimise_fully if fully else _optimise_lightly)(module, machine)
+        return bytes(machine.emit_object(module))
 
 
 def load(code: bytes) -> int:

@@ -33,7 +33,11 @@ VERSION = digest_sources()
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HMRNN_CACHE_DIR") or user_cache_dir("hmrnn", appauthor=False))
+    if chosen := os.environ.get("HMRNN_CACHE_DIR"):
+        return Path(chosen)
+    usual = Path(user_cache_dir("hmrnn", appauthor=False))
+    # Without a home it is relative, and code must never be loaded from the working directory.
+    return usual if usual.is_absolute() else Path(os.devnull)
 
 
 def _checksum(name: str, content: bytes) -> bytes:

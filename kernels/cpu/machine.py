@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from hmrnn_core.kernels.compile.target import Target
-from hmrnn_core.kernels.cpu import lanewise, memory, references, transposes, vector
+from hmrnn_core.kernels.cpu import lanewise, memory, references, sizes, transposes, vector
 from hmrnn_core.kernels.cpu.lanewise import reinterpret
 from hmrnn_core.kernels.cpu.vector import Vector
 from hmrnn_core.kernels.jit import Pointer, Value, View, add, inline, mul, namespace, nothing
@@ -93,6 +93,7 @@ def machine(dtype: str, width: int, target: Target) -> Machine:
         *(lanewise.absolute, lanewise.sum_lanes, lanewise.max_lanes, lanewise.permuter(target)),
         *(memory.gather, memory.scatter, memory.prefetch, memory.as_float32),
         references.by_reference,
+        sizes.with_constant_size,
         *(transposes.gather_rows, transposes.scatter_rows, transposes.add_rows),
         **memory.contiguous(width, masks_freely=target.has("avx512f")),
         dtype=dtype,

@@ -12,9 +12,10 @@ from itertools import product
 import numpy as np
 from numba import types
 
-from hmrnn_core.kernels.arguments import IO_DTYPE, KernelArgs
+from hmrnn_core.kernels.arguments import IO_DTYPE, KernelArgs, settings_of
 from hmrnn_core.kernels.compile import background, frames
-from hmrnn_core.kernels.compile.builds import PROGRAMS, Program
+from hmrnn_core.kernels.compile.builds import Program
+from hmrnn_core.kernels.compile.catalog import all_programs
 from hmrnn_core.kernels.compile.target import Target
 from hmrnn_core.kernels.config import (
     CALL_BITS,
@@ -29,12 +30,12 @@ from hmrnn_core.kernels.config import (
 )
 from hmrnn_core.kernels.cpu import calling, memory
 from hmrnn_core.kernels.cpu.machine import machine
-from hmrnn_core.kernels.cpu.transposes import LONGEST_ROW
+from hmrnn_core.kernels.cpu.sizes import MOST_STATES
 from hmrnn_core.kernels.jit import inline
 from hmrnn_core.kernels.sweep.task import sweep_task
 from hmrnn_core.kernels.sweep.workspace import Regions, WorkspaceSizes, measure_workspace
 
-# A specialised build takes about a second of another core, and runs about twice as fast.
+# A specialised build takes about a second of another core, and runs two to three times as fast.
 SECONDS_BEFORE_SPECIALISING = 0.2
 LARGEST_BLOCK = 32  # numbers in the block of a matrix product across states
 
@@ -86,7 +87,7 @@ def _is_served(config: KernelConfig) -> bool:
 
 def _served_configs(variant: Variant) -> Iterator[KernelConfig]:
     """All of them, in the shape that takes the most stack."""
-    k = LONGEST_ROW
+    k = MOST_STATES
     shape = Shape(variant.layout, variant.width, 1, k, block_vectors=k, pair_rows=k)
     calls: list[Call] = list(CALL_BITS)
     choices = product(calls, _SOURCES, ("float64", "float32"), (False, True), _CHAINS)
@@ -101,8 +102,7 @@ def _stack_sizes(variant: Variant, configs: list[KernelConfig]) -> WorkspaceSize
     """Across states, only the block of a product is on the stack."""
     if variant.layout == "across_states":
         return WorkspaceSizes(0, 0, 0, 0, registers=LARGEST_BLOCK * variant.parts)
-    settings = (KernelArgs(*config.constants().values()) for config in configs)
-    sizes = [measure_workspace(variant, args) for args in settings]
+    sizes = [measure_workspace(variant, settings_of(config)) for config in configs]
     return WorkspaceSizes._make(map(max, zip(*sizes, strict=True)))
 
 
@@ -143,12 +143,14 @@ def _by_place(constants: dict[str, int]) -> dict[int, int]:
 
 def _program(key: _Key) -> Program:
     layout, semiring, dtype, tangent = key
-    constants = {"tile_rows": 1, "block_rows": 1}
-    if layout == "across_states":
-        # A block must be constant to stay in registers. This one fits any tile that has products.
-        constants |= {"block_vectors": 1, "pair_rows": 1}
-        if semiring != "extended" and not tangent:
-            constants = {"block_rows": 4, "block_vectors": 1, "pair_rows": 4}
+    # A block of a product stays in registers only if its size is constant, and no sum depends on
+    # that size. So the general build takes one that fits every shape.
+    if layout != "across_states":
+        constants = {"tile_rows": 1, "pair_rows": 2}
+    elif semiring == "extended" or tangent:
+        constants = {"tile_rows": 1, "block_rows": 1, "block_vectors": 1, "pair_rows": 1}
+    else:
+        constants = {"block_rows": 4, "block_vectors": 1, "pair_rows": 4}
     return Program(
         f"sweep-{layout}-{semiring}-{dtype}{'-tangent' * tangent}",
         partial(_define, key),
@@ -198,7 +200,7 @@ class Sweep:
 
     def _specialise_in_background(self) -> None:
         # Only one thread can use LLVM at a time, so let no first call need it meanwhile.
-        for program in PROGRAMS:
+        for program in all_programs().values():
             program.load_general()
         self.specialise()
 

@@ -1,7 +1,6 @@
 """Move a short row of memory for each lane, to or from a vector for each column.
 
 Whole rows and a transposition in registers take a fraction of the time of an element at a time.
-Each length of row has code of its own, of which a specialised build keeps one.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,10 +10,9 @@ from numba import types
 from numba.core import cgutils
 
 from hmrnn_core.kernels.cpu.memory import lane_addresses
+from hmrnn_core.kernels.cpu.sizes import each_size
 from hmrnn_core.kernels.cpu.vector import I32, Lowering, Vector, convert, primitive, shuffle
 from hmrnn_core.kernels.jit import Pointer, Value, View, outline
-
-LONGEST_ROW = 10
 
 
 def _pick(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Iterable[int]) -> ir.Value:
@@ -96,15 +94,8 @@ def _for_each_length(emit: Callable[..., None]) -> Callable[..., Value]:
 
     def describe(*kinds: types.Type) -> Lowering:
         def emit_cases(builder: ir.IRBuilder, *values: ir.Value) -> None:
-            done = builder.append_basic_block()
-            switch = builder.switch(values[3], done)
-            for k in range(1, LONGEST_ROW + 1):
-                case = builder.append_basic_block()
-                switch.add_case(k, case)
-                builder.position_at_end(case)
+            for k in each_size(builder, values[3]):
                 emit(builder, _Rows(builder, list(kinds[:3]), list(values[:3]), k), *values[4:])
-                builder.branch(done)
-            builder.position_at_end(done)
 
         return types.none, emit_cases
 

@@ -41,10 +41,16 @@ def _sweep(config: KernelConfig, shares: bool) -> Callable[..., None]:
         if in_registers:
             near = private(memory.near)
             square = private(memory.square)
-            sweep(args, block(), Regions(near, square, shared if shares else symbols, far, registers))
+            sweep(
+                args, block(), Regions(near, square, shared if shares else symbols, far, registers)
+            )
         else:
             in_scratch = simd.onward(scratch, args.square_at)
-            sweep(args, block(), Regions(shared if shares else scratch, in_scratch, symbols, far, registers))
+            sweep(
+                args,
+                block(),
+                Regions(shared if shares else scratch, in_scratch, symbols, far, registers),
+            )
 
     near_size, square_size = (sizes.near, sizes.square) if in_registers else (0, 0)
     real = np.dtype(config.dtype).type
@@ -76,7 +82,11 @@ def sweep_kernel(config: KernelConfig, shares: bool) -> CudaKernel:
 
 @cache
 def table_kernel(
-    table: Literal["chain", "emissions"], semiring: SemiringName, dtype: str, given_dtype: str, width: int
+    table: Literal["chain", "emissions"],
+    semiring: SemiringName,
+    dtype: str,
+    given_dtype: str,
+    width: int,
 ) -> CudaKernel:
     """A block for each task, on an `Encoding`."""
     functions = encoder(machine("float64", width), semiring, dtype)

@@ -149,7 +149,11 @@ class CudaKernel:
     """
 
     def __init__(
-        self, body: Callable[..., None], kinds: tuple[types.Type, ...], width: int, *settings: object
+        self,
+        body: Callable[..., None],
+        kinds: tuple[types.Type, ...],
+        width: int,
+        *settings: object,
     ) -> None:
         def entry(arguments: tuple[Value, ...]) -> None:
             body(*arguments)
@@ -161,7 +165,11 @@ class CudaKernel:
         self.compiled: cuda.dispatcher.CUDADispatcher | None = None
 
     def launch(
-        self, where: tuple[int, int], n_blocks: int, shared_bytes: int, arguments: tuple[object, ...]
+        self,
+        where: tuple[int, int],
+        n_blocks: int,
+        shared_bytes: int,
+        arguments: tuple[object, ...],
     ) -> None:
         """Queue the kernel. `where` is a device's index and the handle of one of its streams."""
         device, handle = where

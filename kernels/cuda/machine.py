@@ -212,6 +212,7 @@ def _machine(dtype: str, width: int, _: int) -> Machine:
         lane=thread,
         uniform=same,
         by_reference=same,
+        with_constant_size=same,
         as_float32=same,  # each kernel is compiled for its own pointers
         sum_lanes=device.reduction(add, real, width),
         max_lanes=device.reduction(maximum, real, width),

@@ -69,7 +69,7 @@ def moments(
     sums: FloatMatrix,
     squares: FloatCube,
 ) -> None:
-    """Fill the sums of x, (G, D), and of the outer squares of x - centre, under (G, steps) `weights`.
+    """Fill the sums of x and of the outer squares of x - centre, under (G, steps) `weights`.
 
     `gaps`, in the shape of `features`, and `weighted`, in that of one feature, are scratch.
     """

@@ -1,6 +1,6 @@
 """The layout for few states: each lane sweeps a sequence of its own.
 
-Where the number of states is a constant, the loops over states unroll and a step stays in registers.
+Where the number of states is a constant, the loops over them unroll and a step stays in registers.
 """
 
 from collections.abc import Callable
@@ -77,41 +77,45 @@ def vector_for_each_state(
         return semiring.load(view, first + state)
 
     @inline
-    def holds_matrix(args: KernelArgs) -> bool:
+    def holds_matrix(k: int) -> bool:
         """In registers, beside `pairs` and the rest; or on the stack, repeated in each lane."""
-        return 3 * args.n_states * args.n_states <= simd.registers or not simd.broadcasts_freely
+        return 3 * k * k <= simd.registers or not simd.broadcasts_freely
 
     @inline
     def prepare(args: KernelArgs, work: Workspace) -> None:
         k = args.n_states
-        if holds_matrix(args):
+        if holds_matrix(k):
             for j in range(k):
                 for i in range(k):
                     entry = read_table(args.chain_table, places.forward_at(k) + j * k + i)
                     semiring.store(work.matrix, j * k + i, entry)
 
+    @simd.with_constant_size
     @inline
-    def transition(args: KernelArgs, work: Workspace, i: int, j: int, transposed: bool) -> Number:
-        k = args.n_states
-        at = i * k + j if transposed else j * k + i
-        if holds_matrix(args):
-            return semiring.load(work.matrix, at)
-        return read_table(args.chain_table, places.forward_at(k) + at)
+    def multiply_states(
+        k: int, args: KernelArgs, work: Workspace, transposed: bool, source: View, target: View
+    ) -> None:
+        for j in range(k):
+            total = semiring.zero()
+            for i in range(k):
+                at = i * k + j if transposed else j * k + i
+                if holds_matrix(k):
+                    entry = semiring.load(work.matrix, at)
+                else:
+                    entry = read_table(args.chain_table, places.forward_at(k) + at)
+                state = semiring.load(source, i)
+                total = semiring.fma(state, entry, total) if i else semiring.mul(state, entry)
+            semiring.store(target, j, total)
 
     @inline
     def multiply(
         args: KernelArgs, work: Workspace, _: int, transposed: bool, source: View, target: View
     ) -> None:
-        for j in range(args.n_states):
-            total = semiring.mul(semiring.load(source, 0), transition(args, work, 0, j, transposed))
-            for i in range(1, args.n_states):
-                entry = transition(args, work, i, j, transposed)
-                total = semiring.fma(semiring.load(source, i), entry, total)
-            semiring.store(target, j, total)
+        multiply_states(args.n_states, args, work, transposed, source, target)
 
+    @simd.with_constant_size
     @inline
-    def accumulate_step(args: KernelArgs, work: Workspace, first: int) -> None:
-        k = args.n_states
+    def accumulate_step(k: int, work: Workspace, first: int) -> None:
         for i in range(k):
             before = semiring.load(work.history, first * k + i)
             for j in range(k):
@@ -119,12 +123,12 @@ def vector_for_each_state(
                 total = semiring.fma(before, after, semiring.load(work.pairs, j * k + i))
                 semiring.store(work.pairs, j * k + i, total)
 
+    @simd.with_constant_size
     @inline
     def accumulate_steps(
-        args: KernelArgs, work: Workspace, first: int, depth: int, top: int
+        k: int, args: KernelArgs, work: Workspace, first: int, depth: int, top: int
     ) -> None:
-        """The `pair_rows` rows of `pairs` from `top` on, which are all that fit in the registers."""
-        k = args.n_states
+        """The `pair_rows` rows of `pairs` from `top` on, which are all that fit in registers."""
         for r in range(args.pair_rows):
             for j in range(k):
                 total = semiring.load(work.pairs, j * k + min(top + r, k - 1))
@@ -144,10 +148,10 @@ def vector_for_each_state(
     @inline
     def accumulate_pairs(args: KernelArgs, work: Workspace, first: int, depth: int) -> None:
         if args.pair_depth == 1:
-            accumulate_step(args, work, first)
+            accumulate_step(args.n_states, work, first)
         else:
             for top in range(0, args.n_states, args.pair_rows):
-                accumulate_steps(args, work, first, depth, top)
+                accumulate_steps(args.n_states, args, work, first, depth, top)
 
     @inline
     def summed(args: KernelArgs, work: Workspace) -> tuple[View, View]:

@@ -71,7 +71,7 @@ class Layout(Protocol):
     def read_row(
         self, args: KernelArgs, pointer: Pointer, at: Value, active: Value, fill: Value, row: View
     ) -> None:
-        """Copy to `row` the K elements that each active sequence has at `at`. The rest get `fill`."""
+        """Copy to `row` the K elements that each active sequence has at `at`, or else `fill`."""
 
     def write_row(
         self, args: KernelArgs, pointer: Pointer, at: Value, active: Value, row: View
@@ -106,7 +106,7 @@ class Layout(Protocol):
         """target = source @ the transition matrix."""
 
     def accumulate_pairs(self, args: KernelArgs, work: Workspace, first: int, depth: int) -> None:
-        """Add to `pairs` the outer products of `depth` rows: history's from `first`, and `recent`'s."""
+        """Add to `pairs` the outer products of `history` from `first` on with `recent`, by row."""
 
     def summed(self, args: KernelArgs, work: Workspace) -> tuple[View, View]:
         """`starts` and `pairs`, where a loop can index them. It may overwrite `history`."""

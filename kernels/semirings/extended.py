@@ -1,8 +1,8 @@
 """Pairs (mantissa, level) of float64 that stand for mantissa * 2 ** (128 * level).
 
-This is the exact fallback, valid down to `DEEPEST_FALL`. Nothing underflows, and a state that trails
-by millions of nats keeps all its digits, which a logarithm would not. A tidy mantissa lies within
-2 ** +-64, so that four of them can be multiplied. Zero has the level -inf.
+This is the exact fallback, valid down to `DEEPEST_FALL`. Nothing underflows, and a state that
+trails by millions of nats keeps all its digits, which a logarithm would not. A tidy mantissa lies
+within 2 ** +-64, so that four of them can be multiplied. Zero has the level -inf.
 """
 
 import math

@@ -131,10 +131,10 @@ def symbols(ops: Ops, branches: Branches) -> EmissionSource:
     def emitted_in_palette(_: KernelArgs, work: Workspace, step: Step, __: Value, j: int) -> Number:
         return simd.permute(simd.load(work.palette, j), step.code)
 
+    @simd.with_constant_size
     @inline
-    def count_every_symbol(args: KernelArgs, work: Workspace, step: Step) -> None:
+    def count_every_symbol(k: int, args: KernelArgs, work: Workspace, step: Step) -> None:
         """By a product: a choice would become a masked store, which some CPUs make slowly."""
-        k = args.n_states
         for j in range(k):
             simd.store(work.staged, j, count(args, work, step, j))
         rest = simd.real(step.code)
@@ -145,6 +145,10 @@ def symbols(ops: Ops, branches: Branches) -> EmissionSource:
                 before = simd.load(work.symbol_counts, code * k + j)
                 total = simd.fma(simd.load(work.staged, j), seen, before)
                 simd.store(work.symbol_counts, code * k + j, total)
+
+    @inline
+    def count_in_palette(args: KernelArgs, work: Workspace, step: Step) -> None:
+        count_every_symbol(args.n_states, args, work, step)
 
     if_counting = branches.only_if(counts)
     plain = namespace(
@@ -167,7 +171,7 @@ def symbols(ops: Ops, branches: Branches) -> EmissionSource:
         start_task=fill_palette,
         observe=observe_in_palette,
         emitted=emitted_in_palette,
-        accumulate_counts=if_counting(count_every_symbol),
+        accumulate_counts=if_counting(count_in_palette),
     )
     others = branches.choose_part(EmissionSource, has_buffered_symbols, buffered, plain)
     return branches.choose_part(EmissionSource, has_few_symbols, few, others)

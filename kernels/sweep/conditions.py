@@ -6,7 +6,7 @@ A condition is a function of the `KernelArgs` that runs both in kernels and as p
 from collections.abc import Callable, Iterable
 from typing import cast
 
-from hmrnn_core.kernels.arguments import KernelArgs
+from hmrnn_core.kernels.arguments import KernelArgs, settings_of
 from hmrnn_core.kernels.config import (
     BOTH_WAYS,
     CALL_BITS,
@@ -75,7 +75,7 @@ class Branches:
     """
 
     def __init__(self, configs: Iterable[KernelConfig]) -> None:
-        self._settings = [KernelArgs(*config.constants().values()) for config in configs]
+        self._settings = list(map(settings_of, configs))
 
     def choose(self, condition: Condition, if_so: Function, otherwise: Function) -> Function:
         outcomes = set(map(condition, self._settings))
@@ -95,7 +95,11 @@ class Branches:
 
     def only_if(self, condition: Condition) -> Callable[[Function], Function]:
         """A decorator for a function that returns nothing."""
-        return lambda function: self.choose(condition, function, cast(Function, nothing))
+
+        def decorate(function: Function) -> Function:
+            return self.choose(condition, function, cast(Function, nothing))
+
+        return decorate
 
     def choose_part(
         self, protocol: type[Part], condition: Condition, if_so: Part, otherwise: Part

@@ -1,19 +1,14 @@
 """The caller's arrays of logs and results, which may be float32 under float64 arithmetic."""
 
-from collections.abc import Callable
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Protocol, cast
 
 import numpy as np
 
 from hmrnn_core.kernels.arguments import KernelArgs
-from hmrnn_core.kernels.jit import Number, Pointer, Value, View, inline, namespace
+from hmrnn_core.kernels.jit import Function, Number, Pointer, Value, View, inline, namespace
 from hmrnn_core.kernels.sweep.conditions import Branches, has_float32_io
 from hmrnn_core.kernels.sweep.ops import Ops
 from hmrnn_core.kernels.sweep.workspace import Workspace
-
-Rest = ParamSpec("Rest")
-Result = TypeVar("Result")
-OnArray = Callable[Concatenate[KernelArgs, Pointer, Rest], Result]
 
 
 class Io(Protocol):
@@ -63,15 +58,17 @@ def caller_io(ops: Ops, branches: Branches) -> Io:
     NEG_INF = real(-np.inf)
     has_tangents = variant.tangent
 
-    def in_either_precision(function: OnArray[Rest, Result]) -> OnArray[Rest, Result]:
+    def in_either_precision(function: Function) -> Function:
+        """`function` takes the `KernelArgs` and then a pointer."""
+
         @inline
-        def in_float32(*arguments: Value) -> Result:
+        def in_float32(*arguments: Value) -> object:
             narrowed = arguments[0], simd.as_float32(arguments[1])
-            return function(*(narrowed + arguments[2:]))  # type: ignore[call-arg]
+            return function(*(narrowed + arguments[2:]))
 
         if variant.dtype == "float32":
             return function
-        return branches.choose(has_float32_io, in_float32, function)
+        return branches.choose(has_float32_io, cast(Function, in_float32), function)
 
     read_row = in_either_precision(layout.read_row)
 

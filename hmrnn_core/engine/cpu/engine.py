@@ -151,4 +151,5 @@ def _few_symbols(call: Call, inputs: Inputs, batch: Batch) -> vocabulary.Vocabul
     emission = inputs.emission
     if not isinstance(emission, Symbols) or (emission.table.lasting and call != "counts"):
         return None
-    return vocabulary.find(*emission.table.matrix.shape, batch, emission.codes)
+    n_states, n_symbols = emission.table.matrix.shape
+    return vocabulary.find(n_states, n_symbols, batch, emission.codes)

@@ -18,6 +18,7 @@ from hmrnn_core.kernels.config import KernelConfig
 from hmrnn_core.kernels.cpu import launch, tasks, threads, totals
 from hmrnn_core.kernels.cpu.launch import Frame
 from hmrnn_core.kernels.cpu.sweeps import sweep_for
+from hmrnn_core.kernels.signatures import pointer_to
 from hmrnn_core.results import Array
 
 CHUNKINGS_KEPT = 4  # copies of the codes: the chunks and burn-ins of two cuts
@@ -50,7 +51,7 @@ class Launch:
         )
         self._arrays = schedule.arrays(bounds, pairs=config.call == "pairs")
         self._template = Frame(
-            *args._replace(**{name: address(array) for name, array in self._arrays.items()}),
+            **args._asdict() | {name: address(array) for name, array in self._arrays.items()},
             n_tasks=self._n_tasks,
             n_threads=1,
             n_summed_symbols=0 if self._many_symbols else model.n_symbols,
@@ -64,16 +65,16 @@ class Launch:
     def pack(self, codes: Codes) -> tuple[Array, int]:
         """`codes` as the sweep reads them, and their address."""
         schedule = self._schedule
-        if not schedule.packed_size:
-            return codes.flat, address(codes.flat)
-        kept = cache.derived_from(codes) if schedule.packing else cache.Memo()
+        kept = cache.derived_from(codes) if schedule.is_lasting else cache.Memo()
         found: tuple[Array, int] | None = kept.get(schedule.packing)
         if found is None:
             packed = schedule.interleave(
                 HOST, codes.flat, self._arrays | {"starts": schedule.starts}
             )
             found = kept.setdefault(schedule.packing, (packed, address(packed)))
-            if self.config.chunked:  # chunks change with the parameters, so only a few are kept
+            if (
+                self.config.chunked and schedule.packing
+            ):  # chunks change with the parameters, so only a few are kept
                 recent = kept.setdefault("chunkings", [])
                 recent.append(schedule.packing)
                 while len(recent) > CHUNKINGS_KEPT:
@@ -101,10 +102,11 @@ class Launch:
             _packed, frame.codes = self.pack(emission.codes)
         for name, array in buffers.items():
             setattr(frame, name, address(array))
-        frame.writes_predicted = "predicted" in buffers
+            frame.writes_predicted |= name == "predicted"
         frame.scores = address(scores)
         frame.n_scores = scores.size
-        frame.retry = retry
+        if retry:
+            frame.retry = 1
         if weights is not None:
             frame.weighted = 1
             frame.weights = address(weights)
@@ -119,7 +121,12 @@ class Launch:
             n_tasks = self._n_tasks
             size = self.args.totals_size
             totals.add_many_symbols.share_out(
-                n_tasks, n_tasks, memory.address, size, self._totals_shape, sums.emission
+                n_tasks,
+                n_tasks,
+                pointer_to(memory.address),
+                size,
+                self._totals_shape,
+                sums.emission,
             )
         return verdict
 

@@ -18,6 +18,7 @@ from hmrnn_core.kernels.cpu.encoders import Table, encoder_for
 from hmrnn_core.kernels.cpu.launch import Aligned
 from hmrnn_core.kernels.optimize import loop
 from hmrnn_core.kernels.optimize.runs import RunArrays
+from hmrnn_core.kernels.signatures import pointer_to
 from hmrnn_core.results import Array
 
 
@@ -65,7 +66,7 @@ class CompiledLoop:
         single = Aligned.of(8 * size) if self.n_models > 1 else joined
         owners += [single, joined]
         encoder = encoder_for(table, self._launch.format).address
-        return loop.Table(encoder, size, single.address, joined.address)
+        return loop.Table(encoder, size, pointer_to(single.address), pointer_to(joined.address))
 
     def _new_memory(self, arrays: RunArrays) -> _Memory:
         k = self._launch.args.n_states
@@ -101,7 +102,7 @@ class CompiledLoop:
         frame.weights = address(self._weights)
         sweep = loop.BoundSweep(
             function=frame.function,
-            frame=ctypes.addressof(frame),
+            frame=pointer_to(ctypes.addressof(frame)),
             n_models=self.n_models,
             n_columns=self._n_columns,
             n_vectors=launch.format.n_vectors,

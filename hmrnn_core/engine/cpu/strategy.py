@@ -16,7 +16,7 @@ MOST_STATES_IN_LANES = 8
 CROWD = 256  # segments for each thread
 # By register size and K: the rows of transition counts that are summed at once, if not all can be.
 PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2, 9: 2, 10: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
-# By register size and vectors in a row: the rows and vectors of a block, where such rows get a build.
+# By register size and vectors in a row: the rows and vectors of a block, where they are tuned.
 BLOCKS = {
     64: {1: (8, 1), 2: (8, 2), 3: (8, 3)},
     32: {1: (4, 1), 2: (4, 2), 3: (4, 3), 4: (4, 2), 5: (2, 5), 6: (4, 3), 8: (4, 2)},

@@ -61,8 +61,8 @@ class Driver:
             launch = launch_for(data.batch, self._model, across_models)
             weights = np.ones(len(data)) if data.raw_weights is None else data.raw_weights
             entries = data.sets.entries if data.sets else None
-            self._loops[across_models] = launch and CompiledLoop(
-                launch, data.codes, weights, entries
+            self._loops[across_models] = (
+                CompiledLoop(launch, data.codes, weights, entries) if launch else None
             )
         return self._loops[across_models]
 
