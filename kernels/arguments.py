@@ -38,7 +38,6 @@ class KernelArgs(NamedTuple):
     exclusive: int = 0
     chunked: int = 0
     float32_io: int = 0
-    caches_emissions: int = 0
     tile_rows: int = 0
     block_rows: int = 0
     block_vectors: int = 0

@@ -133,13 +133,6 @@ class KernelConfig(NamedTuple):
         """Whether the sweep comes back over its steps."""
         return self.call in BOTH_WAYS
 
-    @property
-    def caches_emissions(self) -> bool:
-        """Whether emissions are kept for the backward loop, being dear to find twice."""
-        gathered = self.source == "symbols" and self.shape.layout == "across_sequences"
-        dear = gathered or self.source == "densities"
-        return dear and self.stores_history and self.call != "viterbi"
-
     def constants(self) -> dict[str, int]:
         """The first fields of `KernelArgs`, in order: those that this fixes."""
         shape = self.shape
@@ -151,7 +144,6 @@ class KernelConfig(NamedTuple):
             "exclusive": int(self.chain.exclusive),
             "chunked": int(self.chunked),
             "float32_io": int(self.io_dtype == "float32"),
-            "caches_emissions": int(self.caches_emissions),
             "tile_rows": shape.rows,
             "block_rows": shape.block_rows,
             "block_vectors": shape.block_vectors,

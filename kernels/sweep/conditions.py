@@ -45,10 +45,17 @@ counts = is_call(*COUNTING)
 stores_history = is_call(*BOTH_WAYS)
 tracks_error = is_call("track", "last", "filter_vjp")
 is_filter_vjp = is_call("filter_vjp")
+_sums_backward = is_call(*(call for call in BOTH_WAYS if call != "viterbi"))
 is_transfer = is_call("transfer")
 reads_densities = has_source("densities")
 has_few_symbols = has_source("few_symbols")
 has_buffered_symbols = has_source("buffered_symbols")
+
+
+@inline
+def caches_emissions(args: KernelArgs) -> bool:
+    """Whether they are kept for the backward loop, since exponentials are dear to find twice."""
+    return reads_densities(args) and _sums_backward(args)
 
 
 @inline

@@ -5,7 +5,12 @@ from typing import Protocol
 from hmrnn_core.kernels.arguments import KernelArgs
 from hmrnn_core.kernels.jit import Number, Value, inline, namespace
 from hmrnn_core.kernels.sources.protocol import EmissionSource
-from hmrnn_core.kernels.sweep.conditions import Branches, is_filter_vjp, stores_history
+from hmrnn_core.kernels.sweep.conditions import (
+    Branches,
+    caches_emissions,
+    is_filter_vjp,
+    stores_history,
+)
 from hmrnn_core.kernels.sweep.ops import Ops, Step
 from hmrnn_core.kernels.sweep.workspace import Workspace
 
@@ -35,11 +40,6 @@ class History(Protocol):
         """As the source's, on the way back."""
 
 
-@inline
-def _caches_emissions(args: KernelArgs) -> bool:
-    return args.caches_emissions != 0
-
-
 def history(ops: Ops, branches: Branches, source: EmissionSource) -> History:
     _, simd, semiring, _, _ = ops
 
@@ -57,7 +57,7 @@ def history(ops: Ops, branches: Branches, source: EmissionSource) -> History:
         semiring.store(work.spare, j, h3)
         if is_filter_vjp(args):
             semiring.store(work.predicted_history, step.past * args.pitch + j, h1)
-        if args.caches_emissions:
+        if caches_emissions(args):
             semiring.store(work.emitted_history, step.past * args.pitch + j, emitted)
 
     @branches.only_if(stores_history)
@@ -80,6 +80,6 @@ def history(ops: Ops, branches: Branches, source: EmissionSource) -> History:
         History,
         keep_state=keep_state,
         keep_step=keep_step,
-        recall_emissions=branches.choose(_caches_emissions, no_shift, source.observe),
-        emitted=branches.choose(_caches_emissions, cached, source.emitted),
+        recall_emissions=branches.choose(caches_emissions, no_shift, source.observe),
+        emitted=branches.choose(caches_emissions, cached, source.emitted),
     )

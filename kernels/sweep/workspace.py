@@ -12,6 +12,7 @@ from hmrnn_core.kernels.arguments import KernelArgs
 from hmrnn_core.kernels.config import Variant
 from hmrnn_core.kernels.jit import View, add, inline
 from hmrnn_core.kernels.sweep.conditions import (
+    caches_emissions,
     counts,
     has_buffered_symbols,
     has_few_symbols,
@@ -133,7 +134,7 @@ def partitioner(variant: Variant, onward: Callable[[View, int], View]) -> Partit
         history, far = take(far, n_tiles * tile * stores_history(args))
         scales, far = take(far, args.window * by_row * stores_history(args))
         predicted_history, far = take(far, args.window * tile * is_filter_vjp(args))
-        emitted_history, far = take(far, args.window * tile * args.caches_emissions)
+        emitted_history, far = take(far, args.window * tile * caches_emissions(args))
 
         block = max(args.block_rows, args.pair_rows) * args.block_vectors * parts
         work = Workspace(

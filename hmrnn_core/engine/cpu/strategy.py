@@ -15,7 +15,7 @@ FIRST_TRY: SemiringName = "scaled"
 MOST_STATES_IN_LANES = 8
 CROWD = 256  # segments for each thread
 # By register size and K: the rows of transition counts that are summed at once, if not all can be.
-PAIR_ROWS = {64: {5: 5, 6: 3, 7: 4, 8: 2, 9: 2, 10: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
+PAIR_ROWS = {64: {5: 5, 6: 3, 8: 2, 9: 2, 10: 2}, 32: {4: 2, 5: 2, 6: 2, 7: 1, 8: 1}}
 # By register size and vectors in a row: the rows and vectors of a block, where they are tuned.
 BLOCKS = {
     64: {1: (8, 1), 2: (8, 2), 3: (8, 3)},
@@ -71,7 +71,7 @@ def choose_shape(key: PlanKey, dtype: str, per_thread: float) -> Shape:
     block_rows = register_bytes() // 8  # CPUs with wider registers have twice as many, too
     vectors = -(-n_states // width)
     if per_thread < block_rows / 2:
-        if vectors <= 4:
+        if vectors <= 3:
             return Shape("across_states", width, 4, vectors, 1, vectors, block_rows // 2)
         if vectors <= 8 and per_thread <= 1.5:  # enough sums to hide their latency
             vectors += vectors % 2
