@@ -12,7 +12,7 @@ _SOURCES = store.digest_sources(with_cuda=True)
 
 
 class KernelCache:
-    """What a numba-cuda dispatcher asks of its cache, for the one kernel that `settings` determine."""
+    """A numba-cuda dispatcher's cache, for the one kernel that `settings` determine."""
 
     def __init__(self, settings: tuple[object, ...]) -> None:
         capability = dispatcher.get_current_device().compute_capability

@@ -41,16 +41,12 @@ def _sweep(config: KernelConfig, shares: bool) -> Callable[..., None]:
         if in_registers:
             near = private(memory.near)
             square = private(memory.square)
-            sweep(
-                args, block(), Regions(near, square, shared if shares else symbols, far, registers)
-            )
+            counts = shared if shares else symbols
+            sweep(args, block(), Regions(near, square, counts, far, registers))
         else:
-            in_scratch = simd.onward(scratch, args.square_at)
-            sweep(
-                args,
-                block(),
-                Regions(shared if shares else scratch, in_scratch, symbols, far, registers),
-            )
+            tiles = shared if shares else scratch
+            matrices = simd.onward(scratch, args.square_at)
+            sweep(args, block(), Regions(tiles, matrices, symbols, far, registers))
 
     near_size, square_size = (sizes.near, sizes.square) if in_registers else (0, 0)
     real = np.dtype(config.dtype).type
@@ -66,6 +62,17 @@ def given_fields(config: KernelConfig) -> tuple[str, ...]:
     return KernelArgs._fields[len(config.constants()) :]
 
 
+def _count_resident(config: KernelConfig) -> int:
+    """Twelve warps leave a thread 168 registers. That is enough for the counts of a small model.
+
+    Left to itself, ptxas takes some 200 for sm_80, with which only eight warps fit.
+    """
+    shape = config.shape
+    is_small = shape.layout == "across_sequences" and shape.vectors <= 5
+    is_plain = not (config.chain.indexed or config.chunked or config.source == "densities")
+    return 12 if is_small and is_plain and config.counts and config.dtype == "float32" else 1
+
+
 @cache
 def sweep_kernel(config: KernelConfig, shares: bool) -> CudaKernel:
     """A block for each task, on (the `given_fields`, n_tasks, gated, gate).
@@ -77,7 +84,9 @@ def sweep_kernel(config: KernelConfig, shares: bool) -> CudaKernel:
     dtypes: frames.Dtypes = {None: config.dtype, IO_DTYPE: config.io_dtype}
     given = [frames.numba_type(parameters[name], dtypes) for name in given_fields(config)]
     kinds = types.Tuple(given), types.int64, types.int64, types.CPointer(types.uint8)
-    return CudaKernel(_sweep(config, shares), kinds, config.shape.width, config, shares)
+    body = _sweep(config, shares)
+    n_resident = _count_resident(config)
+    return CudaKernel(body, kinds, config.shape.width, config, shares, n_resident=n_resident)
 
 
 @cache
@@ -113,5 +122,5 @@ def loop_kernel(function: Callable[..., None], kinds: tuple[types.Type, ...]) ->
         if index < count:
             function(*((index,) + arguments))  # noqa: RUF005
 
-    name = function.__module__, function.__name__
+    name = function.__module__, function.__qualname__
     return CudaKernel(loop, (types.int64, types.Tuple(kinds)), width, name, str(kinds))

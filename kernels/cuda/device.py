@@ -132,11 +132,12 @@ def compile_kernel(kernel: "CudaKernel") -> "cuda.dispatcher.CUDADispatcher":
 
     for helper in list(HELPERS):
         _register(helper)
-    # Asking for one block at a time lets a thread have every register. There is nothing to link
-    # with, and LTO would compile the kernel a second time.
-    dispatcher = cuda.jit(launch_bounds=(kernel.width, 1), lto=False)(kernel.entry)
+    # There is nothing to link with, and LTO would compile the kernel a second time.
+    dispatcher = cuda.jit(launch_bounds=(kernel.width, kernel.n_resident), lto=False)(kernel.entry)
     dispatcher._cache = KernelCache(kernel.settings)  # noqa: SLF001
     dispatcher.compile(kernel.signature)
+    # As `cuda.jit(signature)` does, so that a launch takes an integer for a pointer.
+    dispatcher._specialized = True  # noqa: SLF001
     dispatcher.disable_compile()
     return dispatcher
 
@@ -146,6 +147,8 @@ class CudaKernel:
 
     The arguments of `body` are numbers, addresses and tuples of those, of the given Numba `kinds`.
     `settings` must determine the body and the kinds, since the kernel is cached by them.
+    `n_resident` blocks must fit on a multiprocessor at once. With one, a thread may have every
+    register.
     """
 
     def __init__(
@@ -154,13 +157,15 @@ class CudaKernel:
         kinds: tuple[types.Type, ...],
         width: int,
         *settings: object,
+        n_resident: int = 1,
     ) -> None:
         def entry(arguments: tuple[Value, ...]) -> None:
             body(*arguments)
 
         self.entry = entry
         self.width = width
-        self.settings = width, *settings
+        self.n_resident = n_resident
+        self.settings = width, n_resident, *settings
         self.signature = (types.BaseTuple.from_types(kinds),)
         self.compiled: cuda.dispatcher.CUDADispatcher | None = None
 
