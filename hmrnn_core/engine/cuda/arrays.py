@@ -55,9 +55,9 @@ class Gpu:
         if not isinstance(array, Tensor):
             return gpu.upload(self.device, array)
         tensor = array.detach().resolve_neg().contiguous()
-        return (
-            tensor if tensor.data_ptr() else torch.zeros_like(tensor)
-        )  # autograd's implicit zeros
+        if not tensor.data_ptr():  # autograd's implicit zeros have no memory
+            return torch.zeros_like(tensor)
+        return tensor
 
     def to_numpy(self, array: Tensor) -> Array:
         return array.contiguous().cpu().numpy()

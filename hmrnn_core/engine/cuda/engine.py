@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hmrnn_core.data.batch import Batch
-from hmrnn_core.engine import plan
+from hmrnn_core.engine import cache, plan
 from hmrnn_core.engine.buffers import as_outputs, gather_buffers
 from hmrnn_core.engine.chunks import Chunks
 from hmrnn_core.engine.cuda import gpu, strategy
@@ -81,7 +81,7 @@ class CudaEngine(Gpu):
         model = shape_of(inputs, tangent is not None)
         workers = gpu.count_multiprocessors(self.device)
         key = PlanKey(WITHOUT_MIXING.get(call, call), semiring, model, workers, chunks, self.device)
-        fast = Plan.of(batch, key)
+        fast = self._plan(inputs, batch, key)
         parts = [part for part in (fast.whole, fast.in_chunks) if part]
         scale = None
         if weights is not None and parts:
@@ -101,15 +101,26 @@ class CudaEngine(Gpu):
             doubts = _as_gate(scores.isnan().any())
             if fast.sum_shapes:
                 totals = [recount(doubts) for recount in recounts]
-            exact = Plan.of(batch, key._replace(semiring="extended"))
+            exact = self._plan(inputs, batch, key._replace(semiring="extended"))
             assert exact.whole
             if (redone := exact.whole.redo(request._replace(gate=doubts))) is not None:
                 totals.append(redone)
-            self.keep(exact)
-        self.keep(fast)
-        if isinstance(inputs.emission, Symbols):
-            self.keep(inputs.emission.codes)
         return as_outputs(call, inputs, buffers, scores, False, self._sum(fast, totals, scale))
+
+    def _plan(self, inputs: Inputs, batch: Batch, key: PlanKey) -> Plan:
+        """The plan, which is kept for any graph that is being captured, as the codes are.
+
+        Codes hold on to their plans. Otherwise other batches could push those out of the cache
+        between a warm-up and a capture, which cannot upload them again.
+        """
+        if isinstance(inputs.emission, Symbols):
+            codes = inputs.emission.codes
+            self.keep(codes)
+            found = cache.derived_from(codes).once((batch.key, key), lambda: Plan.of(batch, key))
+        else:
+            found = Plan.of(batch, key)
+        self.keep(found)
+        return found
 
     def _sum(self, fast: Plan, totals: list[Tensor], scale: Tensor | None) -> Counts:
         if not fast.sum_shapes:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hmrnn_core.data.batch import Codes
 from hmrnn_core.engine import cache
+from hmrnn_core.engine.cpu.arrays import HOST
 from hmrnn_core.engine.cuda import gpu, strategy, tables
 from hmrnn_core.engine.cuda.arrays import Gpu
 from hmrnn_core.engine.inputs import SharedChain, Symbols
@@ -15,6 +16,7 @@ from hmrnn_core.engine.schedule import Schedule
 from hmrnn_core.kernels.config import KernelConfig
 from hmrnn_core.kernels.cuda.compile import given_fields, sweep_kernel
 from hmrnn_core.lazy import lazy_property
+from hmrnn_core.results import Array
 
 # Given a flag that says whether any score is NaN, this takes those sequences' counts out again.
 # It returns the totals, a row for each vector of states.
@@ -50,17 +52,26 @@ class Launch:
     def _starts(self) -> Tensor:
         return self._on.asarray(self._schedule.starts)
 
-    def _pack(self, codes: Codes) -> Tensor:
+    def _interleave(self, flat: Array | Tensor) -> Tensor:
+        """Codes on the host are packed there, so that every stream finds them complete."""
         schedule = self._schedule
+        if not schedule.packed_size:
+            return self._on.asarray(flat)
+        if isinstance(flat, Tensor):
+            packed = schedule.interleave(self._on, flat, self._arrays | {"starts": self._starts})
+        else:
+            arrays = {
+                "groups": schedule.groups,
+                "starts": schedule.starts,
+                "lengths": schedule.lengths,
+            }
+            packed = schedule.interleave(HOST, flat, arrays)
+        return self._on.asarray(packed)
+
+    def _pack(self, codes: Codes) -> Tensor:
+        packing = self._schedule.packing if self._schedule.packed_size else None
         kept = cache.derived_from(codes)
-
-        def interleave() -> Tensor:
-            flat = self._on.asarray(codes.flat)
-            arrays = self._arrays | {"starts": self._starts} if schedule.packed_size else {}
-            packed: Tensor = schedule.interleave(self._on, flat, arrays)
-            return packed
-
-        return kept.once((self._on.device, schedule.packed_size and schedule.packing), interleave)
+        return kept.once((self._on.device, packing), lambda: self._interleave(codes.flat))
 
     def __call__(
         self,

@@ -1,4 +1,8 @@
-"""The tables of shared parameters, in a GPU's memory. They are for use on one stream."""
+"""The tables of shared parameters, in a GPU's memory. They are for use on one stream.
+
+A graph that is being captured makes its own. So it reads none that it does not own, and no other
+call reads one that only a replay would fill.
+"""
 
 from typing import Literal
 
@@ -38,12 +42,14 @@ def _encode(
 def chain_table(on: Gpu, chain: SharedChain, form: TableFormat) -> Tensor:
     size = form.count_chain_elements(len(chain.initial))
     return chain.derived.once(
-        form, lambda: _encode(on, "chain", form, size, chain.transition, chain.initial, chain.logs)
+        (form, gpu.is_capturing()),
+        lambda: _encode(on, "chain", form, size, chain.transition, chain.initial, chain.logs),
     )
 
 
 def emission_table(on: Gpu, table: EmissionTable, form: TableFormat) -> Tensor:
     size = form.count_emission_elements(table.matrix.shape[1])
     return table.derived.once(
-        form, lambda: _encode(on, "emissions", form, size, table.matrix, None, table.logs)
+        (form, gpu.is_capturing()),
+        lambda: _encode(on, "emissions", form, size, table.matrix, None, table.logs),
     )
