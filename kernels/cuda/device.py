@@ -132,8 +132,9 @@ def compile_kernel(kernel: "CudaKernel") -> "cuda.dispatcher.CUDADispatcher":
 
     for helper in list(HELPERS):
         _register(helper)
-    # There is nothing to link with, and LTO would compile the kernel a second time.
-    dispatcher = cuda.jit(launch_bounds=(kernel.width, kernel.n_resident), lto=False)(kernel.entry)
+    # There is nothing to link with, and LTO would compile the kernel a second time. As a
+    # decorator without a signature, `cuda.jit` forgets that option.
+    dispatcher = cuda.jit(kernel.entry, launch_bounds=(kernel.width, kernel.n_resident), lto=False)
     dispatcher._cache = KernelCache(kernel.settings)  # noqa: SLF001
     dispatcher.compile(kernel.signature)
     # As `cuda.jit(signature)` does, so that a launch takes an integer for a pointer.
