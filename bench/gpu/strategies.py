@@ -31,11 +31,11 @@ def _underflowing() -> Problem:
 CASES = {
     "thread": _drawn(2, 70, 9),
     "warp": _drawn(12, 5, 9),
-    "warp-two-cells": _drawn(40, 5, 9),
+    "warp-two-vectors": _drawn(40, 5, 9),
     "warp-four-rows": _drawn(12, 2305, 3),
     "block": _drawn(100, 3, 5),
     "block-four-rows": _drawn(100, 577, 3),
-    "block-many-cells": _drawn(260, 2, 3),
+    "block-many-vectors": _drawn(260, 2, 3),
     "chunks": _drawn(2, 1, 5000),
     "exact-redo": _underflowing,
 }

@@ -8,14 +8,15 @@ from bench.gpu import strategies
 def test_each_sanitizer_case_takes_its_own_strategy_on_an_h100():
     pytest.importorskip("numba_cuda")
     from hmrnn_core import Sequences
-    from hmrnn_core.cuda import strategy
-    from hmrnn_core.plan import Kind, Model
+    from hmrnn_core.engine.cuda import strategy
+    from hmrnn_core.engine.plan import ModelShape, PlanKey
 
     taken = set()
     for name, draw in strategies.CASES.items():
         problem = draw()
-        kind = Kind("counts", "scaled", Model("float32", *problem.emission.shape), None)
-        job = kind, "float32", Sequences(problem.observations).lengths, 132
+        model = ModelShape("float32", *problem.emission.shape)
+        key = PlanKey("counts", "scaled", model, workers=132)
+        job = key, "float32", Sequences(problem.observations).lengths
         assert strategy.find_long(*job).any() == (name == "chunks")
         if name not in ("chunks", "exact-redo"):
             taken.add(strategy.choose(*job)[0])

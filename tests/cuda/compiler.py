@@ -33,5 +33,5 @@ def launch(kernel, n_blocks, shared_bytes, arguments):
     """What the driver is given for this launch, and the library that holds the kernel's code."""
     kernel.launch((0, 0), n_blocks, shared_bytes, arguments)
     _, config, _, *parameters = _LAUNCHES.pop()
-    (compiled,) = kernel._compiled.overloads.values()
+    (compiled,) = kernel.compiled.overloads.values()
     return SimpleNamespace(config=config, parameters=parameters, library=compiled.library)

@@ -5,34 +5,46 @@ Its tensors are on torch's meta device, which has shapes but no memory.
 
 from contextlib import contextmanager
 
-import numpy as np
 import pytest
-import torch
 
-from hmrnn_core.cuda import engine, gpu, launch
-from hmrnn_core.cuda.parameters import Parameters
-from hmrnn_core.data.batch import Batch, Codes
-from hmrnn_core.kernels.packing import SPARE_CODES
+from hmrnn_core.data.batch import SPARE_CODES, Codes, unpadded_batch
+from hmrnn_core.engine import cache
+from hmrnn_core.engine.cuda import gpu, launch
+from hmrnn_core.engine.cuda.arrays import Gpu
+from hmrnn_core.engine.cuda.engine import CudaEngine
+from hmrnn_core.engine.inputs import (
+    Cotangent,
+    Densities,
+    EmissionTable,
+    IndexedChain,
+    Inputs,
+    SharedChain,
+    Symbols,
+    Tangent,
+)
 
-META = torch.device("meta")
+META = CudaEngine("meta")
 
 
 @contextmanager
 def recording():
-    """Yields a launch of each kernel: by spec for a sweep, and otherwise by name."""
-    launches, specs, build = {}, {}, launch.sweep_kernel
+    """Yields a launch of each kernel: by configuration for a sweep, and otherwise by settings."""
+    launches = {}
+    configs = {}
+    build = launch.sweep_kernel
 
-    def note_spec(spec, shares):
-        specs[build(spec, shares)] = spec
-        return build(spec, shares)
+    def note_config(config, shares):
+        configs[build(config, shares)] = config
+        return build(config, shares)
 
-    def note_launch(kernel, _, n_blocks, arguments, shared_bytes=0):
-        key = specs.get(kernel, kernel.entry.__qualname__)
+    def note_launch(_, kernel, n_blocks, arguments, shared_bytes=0):
+        key = configs.get(kernel, kernel.settings)
         launches.setdefault(key, (kernel, n_blocks, shared_bytes, arguments))
 
+    cache.plans.clear()  # a plan holds its kernels
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launch, "sweep_kernel", note_spec)
-        patch.setattr(gpu, "launch", note_launch)
+        patch.setattr(launch, "sweep_kernel", note_config)
+        patch.setattr(Gpu, "launch", note_launch)
         patch.setattr(gpu, "count_multiprocessors", lambda _: 132)
         patch.setattr(gpu, "is_capturing", lambda: False)
         yield launches
@@ -40,13 +52,28 @@ def recording():
 
 def launches_for(call, model, n, t, logs=True):
     """Those of `call` on n sequences of t steps."""
-    dtype, k, c, chain, tangent = model
-    given, codes = model, None
-    if chain == "shared" and not tangent:
-        arrays = (gpu.empty(META, shape, dtype) for shape in ((k,), (k, k), (k, c)))
-        given = Parameters(*arrays, dtype, logs)
+    dtype, k, c, kind, n_summed_matrices, has_tangent = model
+
+    def reals(*shape):
+        return META.empty(shape, dtype)
+
+    n_choices = n if kind.steady else n * t
+    matrices = reals(n_choices if kind.exclusive else n_summed_matrices, k, k)
+    by_step = reals(n * t, k)
+    chain = SharedChain(reals(k), reals(k, k), logs)
+    if kind.indexed:
+        index = META.empty((n_choices,), "int64")
+        chain = IndexedChain(reals(n, k), matrices, index, kind.steady, kind.exclusive)
+    emission = Densities(by_step)
     if c:
-        codes = Codes(gpu.empty(META, n * t + SPARE_CODES, "int32"))
+        codes = Codes(META.empty((n * t + SPARE_CODES,), "int32"))
+        emission = Symbols(EmissionTable(reals(k, c), logs), codes)
     with recording() as launches:
-        engine.run(META, call, given, Batch(np.full(n, t), t), codes)
+        META.run(
+            call,
+            Inputs(chain, emission, dtype),
+            unpadded_batch(n, t),
+            tangent=Tangent(reals(n, k), matrices, by_step) if has_tangent else None,
+            cotangent=Cotangent(by_step, by_step) if call == "filter_vjp" else None,
+        )
     return launches

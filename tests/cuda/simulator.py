@@ -8,19 +8,26 @@ import numpy as np
 import torch
 from numba import cuda, types
 
-from hmrnn_core.cuda import from_host, gpu
-from hmrnn_core.kernels import sweep
+from hmrnn_core.engine.cuda import gpu
 from hmrnn_core.kernels.cuda import device
+from hmrnn_core.kernels.sweep import task
 from tests.cuda.blocks import Block
 from tests.cuda.memory import Memory
 
 _as_array = torch.Tensor.numpy  # as it is before any test forbids it
-_launch = device.Kernel.launch
+_launch = device.CudaKernel.launch
+_empty = gpu.empty
+
+
+def _spoiled_empty(*arguments):
+    """New memory holds what no kernel should read: NaN, or an index that is out of bounds."""
+    tensor = _empty(*arguments)
+    return tensor.fill_(torch.nan if tensor.is_floating_point() else -(2**30))
 
 
 def _pointer(tensor):
     if tensor is None:
-        return None
+        return 0
     assert tensor.is_contiguous(), f"a kernel is given strides {tensor.stride()}"
     return _as_array(tensor.detach()).reshape(-1)
 
@@ -32,8 +39,11 @@ def _marshal(kind, value, name):
         members = [_marshal(*each) for each in zip(kind, value, names, strict=True)]
         return getattr(value, "_make", tuple)(members)
     if isinstance(kind, types.CPointer):
-        assert value is None or value.dtype == str(kind.dtype), f"{name} is {value.dtype}: {kind}"
-        return Memory(() if value is None else value, name)
+        if isinstance(value, int):
+            assert value == 0, f"{name} is {value}: {kind}"
+            return Memory((), name)
+        assert value.dtype == str(kind.dtype), f"{name} is {value.dtype}: {kind}"
+        return Memory(value, name)
     return operator.index(value) if kind == types.int64 else np.float64(value)
 
 
@@ -69,17 +79,16 @@ def _shuffle(_, members, value, lane_mask):
 def install():
     from numba.cuda.simulator import kernel, kernelapi
 
-    jit, empty = cuda.jit, gpu.empty
-    cuda.jit = lambda signature, **_: jit(signature)
+    device.compile_kernel = lambda given: cuda.jit(given.signature)(given.entry)
     kernel.BlockManager.run = _run_block
     kernelapi.FakeCUDAModule.shfl_xor_sync = _shuffle
     kernelapi.FakeCUDAShared.array = _shared_array
     kernelapi.FakeCUDALocal.array = lambda _, size, dtype: np.full(size, np.nan, dtype)
-    device.Kernel.launch = _checked_launch
+    device.CudaKernel.launch = _checked_launch
     device.LEAST_BLOCKS = 3  # still more than some launches need
-    sweep.TERMS_PER_FLUSH = 16  # so that short inputs flush their counts midway
+    task.TERMS_PER_FLUSH = 16  # so that short inputs flush their counts midway
     gpu.pointer = _pointer
-    gpu.empty = lambda *arguments: empty(*arguments).fill_(torch.nan)
+    gpu.empty = _spoiled_empty
     gpu.current_stream = lambda _: (0, 0)
     gpu.is_capturing = lambda: False
-    from_host.find_device = lambda _: torch.device("cpu")
+    gpu.find_device = lambda _: torch.device("cpu")

@@ -13,7 +13,7 @@ FORMS = [
     ("thread", "sequences"),
     ("thread", "masks"),
     ("thread", "tensor"),
-    ("warp_of_two_cells", "sequences"),
+    ("warp_of_two_vectors", "sequences"),
     ("chunks_by_thread", "sequences"),
 ]
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hmrnn_core.bindings import torch as hmm
-from hmrnn_core.cpu import strategy as cpu_strategy
+from hmrnn_core.engine.cpu import strategy as cpu_strategy
 from tests.cuda.checks import on_device
 from tests.cuda.strategies import LENGTHS, STRATEGIES, forced
 from tests.support import contract
@@ -90,7 +90,7 @@ def _problem(chain, k, dtype):
     [
         ("thread", np.float32),
         ("thread_in_windows_unshared", np.float64),
-        ("warp_of_two_cells", np.float64),
+        ("warp_of_two_vectors", np.float64),
     ],
 )
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """What only a real GPU can show."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
 
 from hmrnn_core.bindings import torch as hmm
+from hmrnn_core.engine import cache
 from tests.cuda.checks import on_device
 from tests.cuda.steps import FORMS, Step
 from tests.cuda.strategies import STRATEGIES, forced
@@ -62,6 +65,22 @@ def test_replayed_step_follows_the_parameters(name, form):
             step.draw_parameters(kind)
             graph.replay()
             step.check(outputs)
+
+
+@pytest.mark.parametrize(("name", "form"), [each for each in FORMS if each[1] != "tensor"])
+def test_replayed_step_outlives_its_data_and_the_caches(name, form):
+    """Any small block that has been freed is likely to be among those that are overwritten."""
+    with forced(name):
+        step = Step(STRATEGIES[name].n_states, form)
+        graph, outputs = _capture(step)
+        del step.data
+        cache.plans.clear()
+        gc.collect()
+        torch.cuda.empty_cache()
+        filling = [torch.zeros(128, device="cuda") for _ in range(10_000)]
+        graph.replay()
+        step.check(outputs)
+        assert not torch.stack(filling).any()
 
 
 def test_replayed_step_gives_nan_for_a_bad_symbol():

@@ -68,7 +68,7 @@ def test_chains_that_hardly_mix(name, kind, dtype):
 
 
 @pytest.mark.parametrize("name", ["chunks_by_thread", "chunks_by_warp"])
-def test_best_path_crosses_seams_where_paths_tie(name):
+def test_best_path_crosses_boundaries_where_paths_tie(name):
     """Both alternating paths are best, and a switch from one to the other is impossible."""
     model = cases.EVEN, ((0, 1), (1, 0)), (cases.EVEN, cases.EVEN)
     with forced(name):
