@@ -1,26 +1,35 @@
-"""Fixtures that repeat a test for each precision and each kernel path."""
+"""Run the tests on the general builds, and repeat some for each precision and kernel path."""
+
+import math
+import os
+import tempfile
 
 import numpy as np
 import pytest
 
-from hmrnn_core.cpu import strategy
-from hmrnn_core.data import batch
+# Idle threads must not spin while other workers need the cores. OpenMP reads this as it loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+pytest.register_assert_rewrite(
+    "tests.support.agreement", "tests.support.contract", "tests.support.paths"
+)
+
+from hmrnn_core.kernels.cpu import sweeps
+from tests.support import paths
 from tests.support.ranks import Pair
 
-pytest.register_assert_rewrite("tests.support.agreement", "tests.support.contract")
 
-# The thresholds that send small inputs down each path.
-FORCING = {
-    "lanes": {},
-    "rows": {"MOST_STATES_IN_LANES": 0},
-    "chunks": {
-        "SHORTEST_CHUNKED": 2,
-        "CHUNK_STEPS": (3, 64),
-        "LONGEST_PROBE": 8,
-        "IMBALANCE": 0,
-    },
-    "exact": {"FIRST_TRY": "extended"},
-}
+def pytest_configure(config):
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    if not hasattr(config, "workerinput"):  # workers inherit the folder, as all subprocesses do
+        folder = tempfile.TemporaryDirectory(prefix="hmrnn-cache-")
+        config.add_cleanup(folder.cleanup)
+        patch.setenv("HMRNN_CACHE_DIR", folder.name)
+    # This process starts no specialised build, and takes up none that a subprocess has cached.
+    patch.setattr(sweeps, "SECONDS_BEFORE_SPECIALISING", math.inf)
+    for program in sweeps._PROGRAMS.values():
+        patch.setattr(program, "load_specialised", lambda _: 0)
 
 
 @pytest.fixture(params=[np.float64, np.float32], ids=["float64", "float32"])
@@ -28,13 +37,11 @@ def dtype(request):
     return request.param
 
 
-@pytest.fixture(params=FORCING)
-def path(request, monkeypatch):
-    for name, value in FORCING[request.param].items():
-        monkeypatch.setattr(strategy, name, value)
-    batch.forget_batches()
-    yield request.param
-    batch.forget_batches()
+@pytest.fixture(params=paths.FORCING)
+def path(request):
+    """The test fails unless the path runs."""
+    with paths.taking(request.param):
+        yield request.param
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from hmrnn_core.cpu import strategy
-from hmrnn_core.data import batch
-from tests.support import agreement, cases, contract, oracles
+from tests.support import agreement, cases, contract, oracles, paths
 
 
 @pytest.fixture(scope="module", params=cases.LONG)
@@ -68,13 +66,12 @@ def test_impossible_late(parameters):
 
 
 @pytest.mark.parametrize("chunk", [257, 274, 342, 513])
-def test_a_floored_state_that_leads_wherever_chunks_are_cut(chunk, monkeypatch):
-    monkeypatch.setattr(strategy, "choose_chunks", lambda *_: (chunk, 0))
+def test_a_floored_state_that_leads_wherever_chunks_are_cut(chunk):
     case = cases.LONG["floored_state_leads_and_loses"]()
-    batch.forget_batches()
-    score = agreement.model_of(case).log_likelihood(case.sequences)
-    agreement.check_counts(case)
-    batch.forget_batches()
+    with paths.forced(choose_chunks=lambda *_: (chunk, 0)), paths.launches() as ran:
+        score = agreement.model_of(case).log_likelihood(case.sequences)
+        agreement.check_counts(case)
+    paths.assert_taken("chunks", ran)
     contract.assert_log_likelihood(score, case.log_likelihood, case.lengths)
 
 

@@ -25,7 +25,7 @@ def print_memory_of_a_long_pass(revives):
         model = hmrnn.HMM(*cases.random_case("mixing", 4, 2, lengths=()).parameters)
     observations = np.zeros(10_000_000, np.int8)
     observations[:1000] = 1
-    model.expected_counts(observations[:200_000])  # Compiling takes memory too.
+    model.expected_counts(observations[:200_000])  # Loading kernels takes memory too.
     data = hmrnn.Sequences(observations)
     before = megabytes("VmRSS")
     counts = model.expected_counts(data)

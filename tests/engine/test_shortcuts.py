@@ -6,8 +6,9 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from hmrnn_core.cpu import launch, strategy
-from tests.support import agreement, cases, contract, oracles
+from hmrnn_core.engine import cache
+from hmrnn_core.engine.cpu import launch, mixing, strategy
+from tests.support import agreement, cases, contract, oracles, paths
 
 
 def draw(n_states, n_symbols, seed=0):
@@ -23,8 +24,10 @@ def test_a_large_alphabet_of_which_little_is_seen():
     for lengths in ([40, 0, 7], [90, 3, 3]):
         rows = [np.where(rng.random(n) < 0.2, -1, rng.integers(5000, size=n)) for n in lengths]
         data = hmrnn.Sequences(rows, weights=[2, 1, 0.5])
-        counts = model.expected_counts(data)
-        assert data.codes.cache["vocabulary"].used.size < 100
+        with paths.launches() as ran:
+            counts = model.expected_counts(data)
+        assert cache.derived_from(data.codes)["vocabulary"].used.size < 100
+        assert max(each.args.n_codes for each in ran) < 200
         expected = oracles.baum_welch_update(parameters, rows, data.weights)
         for found, wanted in zip(counts[1:], expected, strict=True):
             contract.assert_posterior(found / found.sum(-1, keepdims=True), wanted)
@@ -51,17 +54,18 @@ def test_a_very_unlikely_step_leaves_the_rest_of_the_best_path_alone(fall):
     assert hmm.viterbi(initial, moves, log_density=density).path.tolist() == [[0, 2, 1, 2]]
 
 
-def test_data_keeps_few_copies_however_its_models_forget():
+def test_data_keeps_few_copies_however_its_models_forget(monkeypatch):
     data = hmrnn.Sequences(np.random.default_rng(0).integers(2, size=400_000))
     memories = set()
+    memory = mixing.memory
+    monkeypatch.setattr(mixing, "memory", lambda x: memories.add(memory(x)) or memory(x))
     for gap in 0.4 / 1.4 ** np.arange(7):
         emission = [[0.5 + gap, 0.5 - gap], [0.5 - gap, 0.5 + gap]]
         model = hmrnn.HMM([0.5, 0.5], [[0.9999, 0.0001], [0.0001, 0.9999]], emission)
         model.expected_counts(data)
-        memories.add(model.prepared.memory)
     assert len(memories) > 4
-    copies = [kept for kept in data.codes.cache.values() if isinstance(kept, tuple)]
-    assert len(copies) <= launch.CHUNKINGS_KEPT
+    copies = [kept for kept in cache.derived_from(data.codes).values() if isinstance(kept, tuple)]
+    assert 0 < len(copies) <= launch.CHUNKINGS_KEPT
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
@@ -89,9 +93,9 @@ def test_a_dense_chain_in_float32_takes_one_forward_sweep(call, stay):
     agreement.CHECKS[call](case, np.float32)
     model = agreement.model_of(case, np.float32)
     data = hmrnn.Sequences(rows)
-    getattr(model, call)(data)
-    planned = {key[1][0] for key in data.batch.cache if isinstance(key[0], type)}
-    assert planned.isdisjoint({"certify", "track"})
+    with paths.launches() as ran:
+        getattr(model, call)(data)
+    assert [each.config.call for each in ran] == ["filter" if call == "filter" else "score"]
 
 
 @pytest.mark.parametrize("kind", ["mixing", "extreme"])

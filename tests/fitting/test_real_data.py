@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from bench.fitting.data import BEST_KNOWN, read_sequences
+from bench.suites.fitting.data import BEST_KNOWN, read_sequences
 from tests.support import agreement, contract, fits, references
 
 # The precision that the reference files promise: at given parameters, and for a converged fit.

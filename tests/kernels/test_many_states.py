@@ -3,9 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.support import agreement, cases
+from tests.support import agreement, cases, paths
 
 LENGTHS = (9, 0, 1, 30, 2, 17)
+
+
+@pytest.fixture(autouse=True)
+def ran():
+    """Each test fails unless its fast sweeps are across states."""
+    with paths.launches() as ran:
+        yield ran
+    paths.assert_taken("across_states", ran)
 
 
 @pytest.mark.parametrize("kind", cases.KINDS)
@@ -60,23 +68,47 @@ def test_products_leave_out_only_the_zeros_beyond_a_band(band):
     agreement.check_counts(banded(70, *band, (5,) * 35 + LENGTHS))
 
 
+def shapes_of(ran):
+    return {launch.config.shape for launch in ran if launch.config.semiring == "scaled"}
+
+
 @pytest.mark.parametrize("n_states", [14, 19, 23, 26])
-def test_short_rows_have_builds_of_their_own(n_states):
+def test_short_rows_of_many_sequences(n_states, ran):
     for band in ((n_states, n_states), (2, 9)):
         agreement.check_counts(banded(n_states, *band, (5,) * 35 + LENGTHS))
+    assert shapes_of(ran) == {paths.shape_for(n_states, "float64", np.inf)}
 
 
-def test_results_are_written_from_whole_partial_and_empty_cells():
+def test_every_shape_at_its_fewest_and_most_states(dtype, ran):
+    for shape, (per_thread, states) in paths.shapes_across_states(dtype.__name__).items():
+        ran.clear()
+        with paths.forced(MOST_STATES_IN_LANES=0, choose_shape=paths.at_crowding(per_thread)):
+            for k in (states[0], states[:32][-1]):
+                for band in ((k, k), (2, 9)):
+                    agreement.check_counts(banded(k, *band, (2,) * 17 + (9, 0, 1)), dtype)
+        assert shapes_of(ran) == {shape}
+
+
+def test_results_are_written_from_whole_partial_and_empty_vectors():
     agreement.CHECKS["smooth"](banded(26, 26, 26, (5,) * 35 + LENGTHS))
 
 
 @pytest.mark.parametrize("n_states", [23, 37, 48])
-def test_one_sequence_alone(n_states):
+def test_one_sequence_alone(n_states, ran):
     agreement.check_counts(cases.random_case("zeros", n_states, lengths=[40]))
+    (shape,) = shapes_of(ran)
+    assert shape == paths.shape_for(n_states, "float64", 1)
+    assert shape.block_rows == 1
 
 
-def test_nine_states_take_the_lanes_when_a_crowd_of_sequences_fills_them():
-    agreement.check_counts(cases.random_case("zeros", 9, lengths=(1, 2, 2) * 200))
+def test_a_crowd_of_sequences_takes_the_lanes_until_the_states_are_too_many(ran):
+    most = max(
+        k for k in range(1, 20) if paths.shape_for(k, "float64", 500).layout == "across_sequences"
+    )
+    agreement.check_counts(cases.random_case("zeros", most, lengths=(1, 2, 2) * 200))
+    paths.assert_taken("across_sequences", ran)
+    ran.clear()
+    agreement.check_counts(cases.random_case("zeros", most + 1, lengths=(1, 2, 2) * 200))
 
 
 @pytest.mark.parametrize("call", ["log_likelihood", "filter"])

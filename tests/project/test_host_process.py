@@ -12,8 +12,8 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from hmrnn_core.kernels import jit
-from tests.support import agreement, cases, contract, processes
+from hmrnn_core.kernels.compile.target import host_target
+from tests.support import agreement, cases, contract, processes, small_kernel
 
 # Both are large enough to be spread over threads.
 SHAPES = {"many_sequences": (2_000, 200), "one_long_sequence": (1, 400_000)}
@@ -151,11 +151,9 @@ def test_numpy_interface_does_not_import_torch():
 
 @pytest.mark.parametrize("collecting", [True, False])
 def test_compiling_leaves_the_garbage_collector_as_it_was(collecting):
-    function = jit.compiled(lambda: 1, variant="uncached")
     (gc.enable if collecting else gc.disable)()
     try:
-        function.compile(())
-        function.recompile()
+        small_kernel.new_program().lower(host_target())
         assert gc.isenabled() == collecting
     finally:
         gc.enable()

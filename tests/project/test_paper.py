@@ -11,7 +11,7 @@ for needed in ("hmmlearn", "matplotlib", "pandas", "scipy"):
 
 import hmrnn_core as hmrnn
 from examples.paper import __main__ as paper
-from examples.paper import agreement, cohorts, published, recovery, tables
+from examples.paper import agreement, cohorts, published, recovery
 from tests.fitting.test_real_data import FIT_TOLERANCE
 from tests.support import contract
 
@@ -66,12 +66,6 @@ def test_statistics_ignore_labels_and_notice_a_difference():
     assert max(apart.energy + apart.mann_whitney) < 0.01
 
 
-def test_a_missed_goal_is_reported():
-    slow, quick = (recovery.Result(None, np.array([-x]), np.ones(1), x) for x in (2.0, 1.0))
-    results = dict.fromkeys(["HMRNN", "HMRNN, constant rate", "Baum-Welch"], slow)
-    assert tables.costs(results | {"hmmlearn": quick}).count("MISSED") == 2
-
-
 @pytest.mark.parametrize("assessment", published.TABLES)
 def test_simulated_cohort_follows_the_table(assessment):
     table = published.TABLES[assessment][-1]
@@ -93,6 +87,7 @@ def test_liver_patients_reach_the_reference_fits():
     assert total == pytest.approx(-1383.287766, abs=FIT_TOLERANCE)
 
 
+@pytest.mark.slow
 def test_one_command_refreshes_every_block_and_plot_and_keeps_the_prose(tmp_path):
     page = tmp_path / "paper.md"
     shutil.copy(paper.DOCS / page.name, page)

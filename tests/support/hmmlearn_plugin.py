@@ -4,8 +4,8 @@ It changes the whole process, as importing those tests does, so it runs in one o
 """
 
 import json
+import math
 import os
-import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,8 +13,8 @@ import pytest
 from hmmlearn import _hmmc, hmm
 
 from hmrnn_core.bindings import hmmlearn as ours
-from hmrnn_core.cpu import engine, strategy
-from hmrnn_core.cpu.launch import Launch
+from hmrnn_core.engine.cpu.launch import Launch
+from hmrnn_core.kernels.cpu import sweeps
 
 # It demands that the scaling mode raise on an outlier. Ours gives the log mode's fit.
 MUST_UNDERFLOW = "test_underflow_from_scaling[scaling]"
@@ -32,17 +32,8 @@ def counted(function, whose):
     return call
 
 
-def share_builds():
-    """One shape for every number of states, and one call for scores: each other would compile."""
-    choose_shape = strategy.choose_shape
-    strategy.choose_shape = lambda kind, dtype, _: choose_shape(kind, dtype, 1)
-    strategy.MOST_STATES_IN_LANES = 0
-    strategy.SHORTEST_CHUNKED = sys.maxsize
-    engine._mixes = lambda *_: False
-
-
 def pytest_configure():
-    share_builds()
+    sweeps.SECONDS_BEFORE_SPECIALISING = math.inf
     for name in ours.__all__:
         setattr(hmm, name, getattr(ours, name))
     Launch.__call__ = counted(Launch.__call__, "ours")

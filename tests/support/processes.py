@@ -24,7 +24,8 @@ def run_python(*arguments, **environment):
     return result.stdout
 
 
-def run_function(function, *arguments):
+def run_function(function, *arguments, **environment):
     """Call a module-level function, on literal arguments, in a fresh interpreter."""
     name = function.__name__
-    return run_python("-c", f"from {function.__module__} import {name}; {name}(*{arguments!r})")
+    program = f"from {function.__module__} import {name}; {name}(*{arguments!r})"
+    return run_python("-c", program, **environment)

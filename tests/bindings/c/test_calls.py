@@ -14,7 +14,7 @@ import pytest
 import hmrnn_core as hmrnn
 from hmrnn_core.fitting.search import progress
 from tests.bindings.c.test_programs import needs_compiler
-from tests.support import cases, oracles, processes
+from tests.support import cases, compiling, oracles, processes
 
 pytestmark = needs_compiler
 
@@ -107,6 +107,19 @@ def library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("c")
     processes.run_python("setup.py", "--quiet", "build_c", f"--folder={folder}")
     return Library(folder / "libhmrnn.so")
+
+
+def make_every_call(path):
+    given = SMALL, cases.HARD["lost_state_revives"], cases.random_case(n_states=13)
+    with compiling.nothing_compiled():
+        library = Library(path)
+        for case in (*given, cases.random_case(lengths=[5000])):
+            for name in CALLS:
+                library.results(name, case)
+
+
+def test_no_call_compiles_or_starts_a_process(library, tmp_path):
+    processes.run_function(make_every_call, str(library.c._name), HMRNN_CACHE_DIR=str(tmp_path))
 
 
 @pytest.fixture(autouse=True)

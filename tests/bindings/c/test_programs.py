@@ -23,13 +23,13 @@ needs_compiler = pytest.mark.skipif(
     reason="needs Linux, a C compiler and cffi",
 )
 needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="needs Rscript on the PATH")
-pytestmark = needs_compiler
+pytestmark = [needs_compiler, pytest.mark.slow]
 
 DISTRIBUTIONS = ("cffi", "llvmlite", "narwhals", "numba", "numpy", "pycparser", "tqdm")
 UNAVAILABLE = 4
 
 # No venv is on this PATH, and the host's own settings for Python must be ignored.
-BARE = {key: value for key, value in os.environ.items() if key.startswith("NUMBA_")}
+BARE = {key: value for key, value in os.environ.items() if key.startswith(("NUMBA_", "HMRNN_"))}
 BARE |= {"PATH": os.defpath, "LANG": "C.UTF-8"}
 HOST = BARE | {"PYTHONHOME": "/nowhere", "PYTHONWARNINGS": "error"}
 

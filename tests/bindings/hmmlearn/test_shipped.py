@@ -21,6 +21,7 @@ ESTIMATOR_TESTS = (
 )
 
 
+@pytest.mark.slow
 def test_shipped_tests_pass_on_our_kernels(tmp_path):
     report = tmp_path / "ran.json"
     run_python(

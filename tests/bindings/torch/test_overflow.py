@@ -26,7 +26,7 @@ def test_one_sequence_is_spoiled(name, place, value):
 
 @pytest.mark.parametrize("value", VALUES)
 @pytest.mark.parametrize("place", ["density", "shared_table"])
-@pytest.mark.parametrize("path", ["lanes", "rows", "chunks"], indirect=True)
+@pytest.mark.parametrize("path", ["across_sequences", "across_states", "chunks"], indirect=True)
 def test_on_each_path(place, value, path):
     overflows.check(hmm, "log_likelihood", place, value)
 

@@ -8,7 +8,8 @@ import torch
 
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
-from tests.support import cases, contract, embedding
+from hmrnn_core.engine import plan
+from tests.support import cases, contract, embedding, paths
 from tests.support.embedding import SHAPES, check, problem
 
 CALLS = ("log_likelihood", "filter", "smooth")
@@ -40,8 +41,10 @@ def test_many_states(shape, name):
 @pytest.mark.parametrize("shape", ["by_sequence", "by_both"])
 @pytest.mark.parametrize("name", CALLS)
 def test_more_steps_than_a_window(shape, name, monkeypatch):
-    monkeypatch.setattr(hmrnn.plan, "WINDOW_STEPS", (5, 5))
-    check(problem(shape, lengths=(23, 5, 11, 20, 21)), name, second=name == "log_likelihood")
+    monkeypatch.setattr(plan, "WINDOW_STEPS", (5, 5))
+    with paths.forced(), paths.launches() as ran:
+        check(problem(shape, lengths=(23, 5, 11, 20, 21)), name, second=name == "log_likelihood")
+    assert {launch.args.window for launch in ran} == {5}
 
 
 @pytest.mark.parametrize("name", CALLS)

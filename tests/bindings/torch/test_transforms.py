@@ -11,6 +11,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import hmrnn_core as hmrnn
 from hmrnn_core.bindings import torch as hmm
 from hmrnn_core.bindings.torch import block, operator, symbols
+from hmrnn_core.engine.cpu.engine import Plan
 from tests.support import embedding
 from tests.support.embedding import assert_derivatives, problem, random_like
 
@@ -134,7 +135,9 @@ def test_a_transform_leaves_nothing_in_a_sequences():
 @pytest.mark.parametrize(
     ("shape", "emissions", "name", "prepare", "backend"),
     [
-        ("shared", "table", "log_likelihood", packed, "inductor"),
+        pytest.param(
+            "shared", "table", "log_likelihood", packed, "inductor", marks=pytest.mark.slow
+        ),
         ("shared", "table", "log_likelihood", replace, "aot_eager"),
         ("by_both", "density", "filter", replace, "aot_eager"),
         ("by_sequence", "own_table", "smooth", replace, "aot_eager"),
@@ -289,7 +292,7 @@ def test_prepared_minibatches_keep_their_plans(monkeypatch):
     minibatches = [hmrnn.Sequences([[0] * n, [1, 0]]) for n in range(1, 20)]
     for data in minibatches:
         hmm.smooth(*inputs, data)
-    monkeypatch.setattr(hmrnn.cpu.engine.Plan, "__init__", None)
+    monkeypatch.setattr(Plan, "__init__", None)
     assert [len(hmm.smooth(*inputs, data)[0]) for data in minibatches] == list(range(1, 20))
 
 

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from hmrnn_core.cpu import strategy
-from hmrnn_core.data import batch
+from hmrnn_core.engine.cpu import strategy
+from hmrnn_core.engine.cpu.optimizer import CompiledLoop
 from hmrnn_core.fitting.search import drivers
 from hmrnn_core.kernels.cpu import threads
-from tests.conftest import FORCING
-from tests.support import agreement, cases, contract, fits
+from tests.support import agreement, cases, contract, fits, paths
 
 LENGTHS = (40, 0, 1, 33, 2, 17, 0, 9, 26, 5, 12)
 WEIGHTS = (1, 2, 0.5, 3, 0, 1, 1, 700, 1, 0.25, 1)
@@ -22,26 +21,23 @@ def fit_by(monkeypatch):
 
     def fit(way, data, **options):
         lanes = set()
-        climb = drivers._Loop.__call__
+        optimize = CompiledLoop.__call__
 
         def record(loop, *arguments):
             lanes.add(loop.n_models)
-            climb(loop, *arguments)
+            optimize(loop, *arguments)
 
-        with monkeypatch.context() as patch:
-            patch.setattr(drivers._Loop, "__call__", record)
-            patch.setattr(strategy, "models_pay", lambda *_: way == "models")
+        settings = paths.FORCING.get(way, {}) | {"models_pay": lambda *_: way == "models"}
+        with monkeypatch.context() as patch, paths.forced(**settings), paths.launches() as ran:
+            patch.setattr(CompiledLoop, "__call__", record)
             if way == "python":
                 patch.setattr(drivers.Driver, "_choose", lambda *_: None)
-            for name, value in FORCING.get(way, {}).items():
-                patch.setattr(strategy, name, value)
-            batch.forget_batches()
             found = hmrnn.fit(data(), **options)
         assert lanes == {"models": {strategy.count_models()}, "lanes": {1}}.get(way, set())
+        assert any(launch.config.chunked for launch in ran) == (way == "chunks")
         return found
 
-    yield fit
-    batch.forget_batches()
+    return fit
 
 
 @fits.every_method

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
-from bench.fitting import data as targets
+from bench.suites.fitting import data as targets
 from hmrnn_core.fitting.search import policy
 from hmrnn_core.fitting.search.multistart import MultiStart
 from tests.support import contract, fits

@@ -7,8 +7,8 @@ import pytest
 from scipy import linalg, optimize, stats
 
 import hmrnn_core as hmrnn
-from bench.intervals import simulation
-from bench.intervals.brute_force import BruteForce
+from bench.suites.intervals import simulation
+from bench.suites.intervals.brute_force import BruteForce
 from hmrnn_core.fitting.search import drivers
 from hmrnn_core.fitting.uncertainty import limits, refits
 from tests.support import agreement, cases, fits
