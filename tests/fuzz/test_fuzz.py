@@ -5,13 +5,14 @@ import pytest
 import torch
 
 from tests.fuzz import __main__ as command
-from tests.fuzz import oracle, run
-from tests.support import oracles
+from tests.fuzz import engine_calls, forcing, oracle, run
+from tests.support import oracles, paths
 
-N_CASES = 700
+N_CASES = {"across_sequences": 1100, "across_states": 700}
+SOURCES = ("few_symbols", "symbols", "densities")
 SHORTCUTS = {
-    "guess stood",
-    "guess fell",
+    "speculation stood",
+    "speculation fell",
     "windows",
     "scaled score",
     "scaled certify",
@@ -22,29 +23,33 @@ SHORTCUTS = {
     "scaled counts in chunks",
     "max_plus viterbi in chunks",
     "extended counts",
+    "indexed on symbols",
+    "indexed on symbols in chunks",
+    "indexed on densities in chunks",
 }
 
 
-def fuzz(layout, dtype, checks=run.CHECKS):
-    taken = (run.run_case(0, number, layout, dtype, checks) for number in range(N_CASES))
-    return set().union(*taken)
-
-
 @pytest.mark.parametrize("dtype", run.DTYPES)
-def test_every_call_by_every_shortcut(dtype):
-    taken = fuzz("two_in_lanes", dtype)
-    assert taken >= SHORTCUTS | {f"check {name}" for name in run.CHECKS}
-    assert taken >= {"scaled float64 by_step with tangents", f"scaled {dtype} by_both"}
-
-
-def test_many_states_and_symbols():
-    """Two checks, since each takes builds of its own. They reach bands, lumping and merging."""
-    taken = fuzz("rows", "float64", ["counts", "baum_welch"])
-    assert taken >= {"vocabulary", "guess stood", "scaled transfer in chunks", "check baum_welch"}
+@pytest.mark.parametrize("layout", forcing.LAYOUTS)
+def test_every_call_by_every_shortcut(layout, dtype):
+    taken = set()
+    for number in range(N_CASES[layout]):
+        taken |= run.run_case(0, number, layout, dtype)
+    wanted = SHORTCUTS | {f"check {name}" for name in run.CHECKS}
+    wanted |= {"scaled float64 indexed with tangents", f"scaled {dtype} indexed"}
+    wanted |= {f"{kind} in chunks" for kind in engine_calls.CHAINS.values()}
+    if layout == "across_sequences":
+        sizes = range(1, forcing.MOST_IN_LANES + 1)
+        wanted |= {f"{k} states on {source}" for k in sizes for source in SOURCES}
+    else:
+        shapes = paths.shapes_across_states(dtype)
+        wanted |= {"vocabulary", *(forcing.describe_shape(dtype, shape) for shape in shapes)}
+    assert not wanted - taken
+    assert taken & forcing.LAYOUTS.keys() == {layout}
 
 
 def test_the_command_reports_a_failure_and_how_to_repeat_it(monkeypatch, capsys):
-    arguments = ["--cases=60", "--layouts=two_in_lanes", "--dtypes=float64", "--checks=smooth"]
+    arguments = ["--cases=90", "--layouts=across_sequences", "--dtypes=float64", "--checks=smooth"]
     assert command.main(arguments) == 0
     monkeypatch.setattr(
         oracle.Answers, "smoothed", property(lambda x: x.filtered, lambda *_: None), False
