@@ -55,6 +55,7 @@ def exercise(problem: Problem, device: str) -> None:
         hmm.smooth(initial, transition, emission, data),
         hmm.log_likelihood(initial, per_step, emission, data),
     ):
+        assert isinstance(result, torch.Tensor)  # the data is padded
         if not all(g.isfinite().all() for g in torch.autograd.grad(result.square().sum(), logs)):
             raise answers.WrongAnswerError("a gradient is not finite")
     if not hmm.viterbi(initial, transition, emission, data).log_probability.isfinite().all():

@@ -22,7 +22,7 @@ from hmrnn_core.kernels.tables.encoding import GIVEN_DTYPE, Encoding, encoder
 def _sweep(config: KernelConfig, shares: bool) -> Callable[..., None]:
     simd = machine(config.dtype, config.shape.width)
     sweep = sweep_task([config], simd)
-    constants = tuple(config.constants().values())
+    constants: tuple[Value, ...] = tuple(config.constants().values())
     sizes = measure_workspace(config.variant, KernelArgs._make(constants + _blanks(config)))
     reserved = device.RESERVED_BYTES // np.dtype(config.dtype).itemsize
     in_registers = config.shape.layout == "across_sequences"
