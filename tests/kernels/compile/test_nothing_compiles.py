@@ -69,7 +69,9 @@ def make_every_kind_of_call():
     warnings.simplefilter("ignore")
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     if find_spec("hmmlearn"):
-        import hmmlearn.hmm  # noqa: F401  # what other libraries do on import is not ours
+        import joblib
+
+        joblib.cpu_count(only_physical_cores=True)  # k-means has it run lscpu, once in a process
     with compiling.nothing_compiled(), paths.launches() as ran:
         benchmarked_calls()
         analysis()
