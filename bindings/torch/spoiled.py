@@ -53,8 +53,8 @@ def refuse_lost_answers(lost: Tensor) -> None:
 
 def in_use(*cotangents: Tensor) -> Tensor:
     """Which sequences the loss depends on, (N,), given its derivatives by their results."""
-    flags = [(each != 0).unsqueeze(-1).flatten(1).any(1) for each in cotangents]
-    return torch.stack(flags).any(0)
+    sizes = [each.detach().abs().unsqueeze(-1).flatten(1).sum(1) for each in cotangents]
+    return torch.stack(sizes).sum(0) != 0
 
 
 def taint(spoiled: Tensor, *cotangents: Tensor) -> Tensor:
