@@ -31,14 +31,15 @@ def paper_block(h1: Array, emission: Array, mask: Array) -> Array:
     """Equations 3 and 4 as the paper has them. `mask` is 1 at the observed symbol, and else 0.
 
     The ReLU passes the observed symbol's units and zeroes the others. So the result is
-    `h1 * emitted`, where `emitted` is that symbol's column of `emission`.
+    `h1 * emitted`, where `emitted` is that symbol's column of `emission`. The loops use that
+    product, which needs no K x C array and does not round by adding and subtracting 1.
     """
     h2 = np.maximum(h1[:, None] * emission + mask - 1, 0)  # equation 3
     h3: Array = h2.sum(axis=1)  # equation 4
     return h3
 
 
-def forward(initial: Array, transition: Array, emitted: Array) -> History:
+def forward_pass(initial: Array, transition: Array, emitted: Array) -> History:
     """Equations 2 to 5. `emitted[t, k]` is the probability of step t's observation in state k."""
     filtered = np.empty(emitted.shape)
     scales = np.empty(len(emitted))
@@ -51,8 +52,8 @@ def forward(initial: Array, transition: Array, emitted: Array) -> History:
     return History(float(log_likelihood), filtered, scales)
 
 
-def backward(transition: Array, emitted: Array, history: History) -> Gradient:
-    """The chain rule through `forward`, which is also the E-step of Baum-Welch."""
+def backward_pass(transition: Array, emitted: Array, history: History) -> Gradient:
+    """The chain rule through `forward_pass`, which is also the E-step of Baum-Welch."""
     posterior = np.empty(emitted.shape)
     pairs = np.zeros(transition.shape)
     backward = np.ones(len(transition))  # the derivative by `filtered[t]`: the usual beta

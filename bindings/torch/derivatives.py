@@ -69,13 +69,13 @@ def _filter_gradient(run: Run, three: Tensors, scores: Tensor, cotangents: Tenso
 
 def _smooth_gradient(run: Run, three: Tensors, smoothed: Tensor, cotangent: Tensor) -> Tensors:
     initial, transition, density = three
-    lost = smoothed.isnan()
+    lost = smoothed[:, :1, :1].isnan().flatten(1).any(1)  # all of its rows are NaN, or none
     # A sequence without a posterior counts only if it is used, and then only to be found spoiled.
-    counted = ~lost.flatten(1).any(1) | in_use(cotangent)
+    counted = ~lost | in_use(cotangent)
     direction = (
         torch.zeros_like(initial),
         torch.zeros_like(transition),
-        cotangent.masked_fill(lost, 0),
+        cotangent.masked_fill(by_sequence(lost, cotangent), 0),
     )
     return _curvature(run, three, counted.to(density.dtype), direction)[:3]
 

@@ -118,7 +118,8 @@ class Run:
         self.inputs = Inputs(chain, Densities(self._by_step(density)), DTYPES[density.dtype])
 
     def _given(self, tensor: Tensor, *shape: int) -> DeviceArray:
-        return to_engine(self.engine, tensor).reshape(shape)
+        """Forward mode lets a tangent have another dtype than what it is the tangent of."""
+        return to_engine(self.engine, tensor.to(self._three[2].dtype)).reshape(shape)
 
     def _matrices(self, tensor: Tensor) -> DeviceArray:
         return self._given(tensor, len(tensor) * tensor.shape[1], *tensor.shape[2:])

@@ -20,7 +20,7 @@ SETTINGS = ("MKL_NUM_THREADS", "NUMBA_CPU_NAME", "NUMBA_NUM_THREADS", "OMP_NUM_T
 
 
 def fastest(call: Callable[[], T]) -> tuple[T, float]:
-    """What `call` returns, and the seconds of its fastest repeat. Only the first one compiles."""
+    """What `call` returns, and the seconds of its fastest repeat."""
     seconds = []
     for _ in range(REPEATS):
         began = perf_counter()

@@ -48,6 +48,10 @@ def gather_buffers(
         buffers |= {f"{name}_tangent": array for name, array in tangent._asdict().items()}
     if cotangent:
         buffers |= {f"{name}_cotangent": array for name, array in cotangent._asdict().items()}
+    for name, array in buffers.items():  # a kernel gets only their addresses
+        wanted = "int64" if name == "matrix_index" else dtype
+        if array.itemsize != np.dtype(wanted).itemsize:
+            raise TypeError(f"{name} has the dtype {array.dtype}, but the sweep needs {wanted}")
     if call in _WITH_STATES or (has_densities and call in COUNTING):
         buffers["states"] = _by_step(device, batch, (inputs.n_states,), dtype)
         if predicted:

@@ -87,7 +87,7 @@ class Fit:
             "Starts": f"{self.n_best} of {self.n_independent} reached the best value",
         }
         if n_perturbed := self.restarts.size - self.n_independent:
-            facts["Bred runs"] = (
+            facts["Perturbed runs"] = (
                 f"{n_perturbed}, counted with the independent start that each came from"
             )
         if self.n_best == 1 < self.n_independent:

@@ -11,9 +11,9 @@ from hmrnn_core.kernels.compile.target import Target
 
 def all_programs() -> dict[str, Program]:
     """By name. A program is defined by importing its module."""
-    for path in sorted(store.SOURCES.rglob("[!_]*.py")):
-        parts = path.relative_to(store.SOURCES).with_suffix("").parts
-        if parts[0] not in ("compile", "cuda"):
+    for path in store.find_sources():
+        parts = path.with_suffix("").parts
+        if parts[0] != "compile" and path.name != "__init__.py":
             importlib.import_module(".".join(("hmrnn_core.kernels", *parts)))
     return {program.name: program for program in PROGRAMS}
 

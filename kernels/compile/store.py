@@ -18,13 +18,17 @@ SHIPPED = Path(__file__).with_name("built")
 CHECKSUM_BYTES = 32
 
 
+def find_sources(*, with_cuda: bool = False) -> list[Path]:
+    """The modules under kernels/, in whichever folder, but not editors' hidden files."""
+    paths = (path.relative_to(SOURCES) for path in SOURCES.rglob("*.py"))
+    visible = (path for path in paths if not any(part.startswith(".") for part in path.parts))
+    return sorted(path for path in visible if with_cuda or path.parts[0] != "cuda")
+
+
 def digest_sources(*, with_cuda: bool = False) -> str:
-    """A digest of every file under kernels/, in whichever folder."""
     digest = hashlib.sha256()
-    for path in sorted(SOURCES.rglob("*.py")):
-        name = path.relative_to(SOURCES).as_posix()
-        if with_cuda or not name.startswith("cuda/"):
-            digest.update(name.encode() + path.read_bytes())
+    for path in find_sources(with_cuda=with_cuda):
+        digest.update(path.as_posix().encode() + (SOURCES / path).read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -19,7 +19,7 @@ from hmrnn_core.kernels.signatures import Array, FloatPointer
 DOUBTFUL = 1  # a score is NaN
 IMPOSSIBLE = 2  # a score is -inf
 
-LARGEST_KEPT = 2**24  # elements of working memory: 128 MiB
+LARGEST_KEPT = 2**27  # bytes of working memory
 CACHE_LINE = 64
 
 
@@ -97,11 +97,11 @@ class _Arena(threading.local):
 _arena = _Arena()
 
 
-def working_memory(size: int) -> Aligned:
-    """At least `size` float64s, which this thread reuses: fresh pages can cost more than a pass."""
+def working_memory(n_bytes: int) -> Aligned:
+    """At least `n_bytes`, which this thread reuses: fresh pages can cost more than a pass."""
     found = _arena.kept
-    if found.n_bytes < 8 * size:
-        found = Aligned.of(8 * size)
-        if size <= LARGEST_KEPT:
+    if found.n_bytes < n_bytes:
+        found = Aligned.of(n_bytes)
+        if n_bytes <= LARGEST_KEPT:
             _arena.kept = found
     return found

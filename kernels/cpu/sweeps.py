@@ -175,6 +175,7 @@ class Sweep:
         self._program = _PROGRAMS[key]
         self._constants = _by_place(config.constants())
         self._seconds_left = SECONDS_BEFORE_SPECIALISING
+        self._was_tried = False
         self.is_specialised = False
         if background.specialises_at_once():
             self.specialise()
@@ -194,11 +195,14 @@ class Sweep:
     def charge(self, seconds: float) -> None:
         """Note that it has run for so long."""
         self._seconds_left -= seconds
-        if self._seconds_left < 0 and not self.is_specialised:
-            self._seconds_left = float("inf")
+        if self._seconds_left < 0 and not (self.is_specialised or self._was_tried):
+            self._seconds_left = SECONDS_BEFORE_SPECIALISING  # a fork's child must ask again
             background.submit(self._specialise_in_background)
 
     def _specialise_in_background(self) -> None:
+        if self._was_tried:
+            return
+        self._was_tried = True
         # Only one thread can use LLVM at a time, so let no first call need it meanwhile.
         for program in all_programs().values():
             program.load_general()

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable
-from functools import cache
 from typing import Concatenate, Generic, NamedTuple, ParamSpec
 
 import numpy as np
@@ -55,10 +54,9 @@ _POOL_WORKER = program_of(_pool_worker, indexed=True)
 _RUN = program_of(_run, indexed=True)
 
 
-@cache
-def pool() -> tuple[int, int]:
-    """The last two fields of `Tasks`."""
-    return threads.start_pool(), _POOL_WORKER.address
+def pool_for(n_threads: int) -> tuple[int, int]:
+    """The last two fields of `Tasks`, for threads that have been borrowed."""
+    return (threads.start_pool(), _POOL_WORKER.address) if n_threads > 1 else (0, 0)
 
 
 def run_program(
@@ -74,7 +72,7 @@ def run_program(
         entry_of(_RUN)(struct.pack(_RUN.format, program.address, n_tasks, 1, 0, 0), frame_at)
         return
     with threads.borrow_pool() as n_threads:
-        tasks = Tasks(program.address, n_tasks, n_threads, *pool())
+        tasks = Tasks(program.address, n_tasks, n_threads, *pool_for(n_threads))
         entry_of(_RUN)(struct.pack(_RUN.format, *tasks), frame_at)
 
 

@@ -11,6 +11,8 @@ from functools import cache
 import llvmlite.binding as llvm
 import numba
 
+from hmrnn_core.kernels.compile import background
+
 _pool = threading.Lock()
 
 # OpenMP hangs in a forked child if the parent has used it, through Numba or through torch.
@@ -56,22 +58,30 @@ def available() -> int:
     limit = 1 if _forked else _host_limit()
     if limit == 1:
         return 1
-    start_pool()
+    try:
+        numba.threading_layer()
+    except ValueError:  # the pool has not started, so nobody has lowered its count
+        return int(min(limit, numba.config.NUMBA_NUM_THREADS))
     return int(min(limit, numba.get_num_threads()))
 
 
 @contextmanager
 def borrow_pool() -> Iterator[int]:
-    """The threads that the caller may run on the pool: 1 if it is in use.
+    """The threads that the caller may run on the pool: 1 if it cannot be had at once.
 
-    Numba's workqueue layer aborts the process if two threads enter it.
+    Numba's workqueue layer aborts the process if two threads enter it. And starting the pool needs
+    LLVM, which a background build may be holding.
     """
-    if not _pool.acquire(blocking=False):
+    would_wait = background.is_busy() and not start_pool.cache_info().currsize
+    if would_wait or not _pool.acquire(blocking=False):
         yield 1
         return
-    count = numba.get_num_threads()
     try:
-        yield min(count, _host_limit())
+        start_pool()
+        count = numba.get_num_threads()
+        try:
+            yield min(count, _host_limit())
+        finally:
+            numba.set_num_threads(count)  # the pool sets it to the number that it ran on
     finally:
-        numba.set_num_threads(count)  # the pool sets it to the number that it ran on
         _pool.release()

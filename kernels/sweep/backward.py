@@ -1,6 +1,6 @@
 """The hand-derived gradient of the log-likelihood, which is also Baum-Welch's E-step.
 
-`reference.backward` is the same loop in plain NumPy. With `backward` the derivative of the
+`reference.backward_pass` is the same loop in plain NumPy. With `backward` the derivative of the
 log-likelihood by `filtered`, a step back is
 
     posterior[t] = filtered[t] * backward[t]                  the gradient by log(emitted[t])

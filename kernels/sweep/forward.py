@@ -1,7 +1,7 @@
 """The recurrence: the paper's equations 2 to 5, rescaled at every step.
 
-`reference.forward` is the same loop in plain NumPy. Here a step's scale is kept `pending`, and is
-applied after the next step's product, so that neither waits for the other.
+`reference.forward_pass` is the same loop in plain NumPy. Here a step's scale is kept `pending`,
+and is applied after the next step's product, so that neither waits for the other.
 """
 
 from collections.abc import Callable

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import hmrnn_core as hmrnn
+from hmrnn_core.kernels.cpu import launch
 from tests.support import cases, processes
 
 STATUS = Path("/proc/self/status")
@@ -47,3 +48,17 @@ def test_result_that_cannot_fit_says_how_much_it_needs():
     model = hmrnn.HMM(uniform[0], uniform, np.full((1000, 2), 0.5))
     with pytest.raises(MemoryError, match=r"\d ?([MGT]i?B|bytes)"):
         model.smooth_pairs(np.zeros(20_000_000, np.int8))
+
+
+def test_a_sweep_takes_no_more_working_memory_than_it_has_checked(monkeypatch):
+    checked = []
+    taken = []
+    allocate = launch.Aligned.of
+    monkeypatch.setattr("hmrnn_core.engine.cpu.launch.check_fits", lambda n, _: checked.append(n))
+    model = hmrnn.HMM(*cases.SMALL)
+    data = hmrnn.Sequences(np.zeros((7, 311), np.int8))
+    model.expected_counts(data)  # this makes the tables
+    monkeypatch.setattr(launch._arena, "kept", allocate(0))
+    monkeypatch.setattr(launch.Aligned, "of", lambda n: taken.append(n) or allocate(n))
+    model.expected_counts(data)
+    assert taken == checked != []

@@ -14,8 +14,8 @@ def sweep(case):
     """The emissions, history and gradient of a case's only sequence."""
     (symbols,) = case.sequences
     emitted = np.where(symbols[:, None] < 0, 1, case.emission.T[symbols])
-    history = reference.forward(case.initial, case.transition, emitted)
-    return emitted, history, reference.backward(case.transition, emitted, history)
+    history = reference.forward_pass(case.initial, case.transition, emitted)
+    return emitted, history, reference.backward_pass(case.transition, emitted, history)
 
 
 @pytest.mark.parametrize("symbol", range(5))

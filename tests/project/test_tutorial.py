@@ -12,7 +12,7 @@ from examples import tutorial
 
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 # The summary's lines that count runs and updates. Those depend on how the CPU rounds.
-ABOUT_THE_SEARCH = re.compile(r"^(Method|Starts|Bred runs) .*", re.MULTILINE)
+ABOUT_THE_SEARCH = re.compile(r"^(Method|Starts|Perturbed runs) .*", re.MULTILINE)
 OPTIMISER_SLACK = Decimal("0.0002")  # how far apart two converged estimates can be
 
 

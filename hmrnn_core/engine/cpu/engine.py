@@ -143,7 +143,8 @@ class CpuEngine(Host):
             fresh = self.run("counts", inputs, batch, weights).counts
             pairs = zip(counts, fresh, strict=True)
             return Counts._make(None if old is None else new for old, new in pairs)
-        return Counts._make(None if part is None else part * factor for part in counts)
+        with np.errstate(all="ignore"):  # an overflow is for the caller to find in the gradient
+            return Counts._make(None if part is None else part * factor for part in counts)
 
 
 def _few_symbols(call: Call, inputs: Inputs, batch: Batch) -> vocabulary.Vocabulary | None:

@@ -57,8 +57,6 @@ class Launch:
             n_summed_symbols=0 if self._many_symbols else model.n_symbols,
             row_size=row_size,
         )
-        if self._n_tasks > 1:
-            self._template.parallel_for, self._template.pool_worker = tasks.pool()
         self.sweep = sweep_for(config)
         self._run = entry_of(launch.RUN_SWEEP)
 
@@ -137,6 +135,7 @@ class Launch:
             verdict = self._run(at, at)
         else:
             with threads.borrow_pool() as frame.n_threads:
+                frame.parallel_for, frame.pool_worker = tasks.pool_for(frame.n_threads)
                 verdict = self._run(at, at)
         if not self.sweep.is_specialised:
             self.sweep.charge(perf_counter() - start)

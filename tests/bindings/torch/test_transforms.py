@@ -317,3 +317,21 @@ def test_padding_in_supplied_logits_has_gradient_zero(padding):
     (gradient,) = torch.autograd.grad(loss, logits)
     assert gradient.isfinite().all()
     assert not gradient[1, 1:].any()
+
+
+@pytest.mark.parametrize("dtypes", [(torch.float64, torch.float32), (torch.float32, torch.float64)])
+def test_a_tangent_of_another_dtype_is_converted(dtypes):
+    generator = torch.Generator().manual_seed(0)
+    initial, transition, density, tangent = (
+        torch.randn(shape, generator=generator).to(dtypes[0])
+        for shape in ((2,), (2, 2), (3, 5, 2), (3, 5, 2))
+    )
+
+    def slope(along):
+        def smoothed(logs):
+            return hmm.smooth(initial, transition, log_density=logs)
+
+        return torch.func.jvp(smoothed, (density,), (along,))[1]
+
+    assert slope(tangent).abs().max() > 0.01
+    assert torch.equal(slope(tangent.to(dtypes[1])).to(dtypes[0]), slope(tangent))

@@ -69,7 +69,7 @@ def test_perturbed_starts_that_return_to_the_best_value_do_not_confirm_it():
     assert (fit.n_best, fit.n_independent) == (reached[:32].sum(), 32)
     assert f"{fit.n_best} of 32 independent starts" in repr(fit)
     text = " ".join(fit.summary(standard_errors=False).split())
-    assert f"Starts {fit.n_best} of 32 reached the best value Bred runs 32," in text
+    assert f"Starts {fit.n_best} of 32 reached the best value Perturbed runs 32," in text
     assert "NOT confirmed" not in text
 
 

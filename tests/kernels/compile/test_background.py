@@ -162,7 +162,6 @@ def test_a_first_call_of_another_kind_does_not_wait_for_a_build(run):
     run(call_during_a_build, other_kinds_of_call.__name__)
 
 
-@pytest.mark.xfail(os.cpu_count() > 1, reason="starting Numba's pool needs LLVM")
 def test_a_first_call_on_several_threads_does_not_wait_for_a_build(run):
     run(call_during_a_build, first_use_of_threads.__name__)
 

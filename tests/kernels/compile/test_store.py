@@ -136,6 +136,14 @@ def test_an_edit_changes_the_digest_unless_it_is_to_cuda_code(sources):
         assert (store.digest_sources() == before) == is_cuda, path
 
 
+def test_the_hidden_files_of_editors_are_no_sources(sources):
+    before = store.digest_sources()
+    (sources / "sweep/.#forward.py").symlink_to("nowhere")
+    (sources / ".checkpoints").mkdir()
+    (sources / ".checkpoints/copy.py").write_text("x = 1")
+    assert store.digest_sources() == before
+
+
 def test_an_edit_to_cuda_code_changes_the_digest_of_cuda_builds(sources):
     before = store.digest_sources(with_cuda=True)
     edit(sources / "cuda/machine.py")
