@@ -34,6 +34,13 @@ def is_traced() -> bool:
     return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
 
 
+def needs_operator(*tensors: Tensor) -> bool:
+    """Whether torch must see a kernel as an operator. The first one called imports its compiler."""
+    if is_traced() or is_transformed() or torch._C._len_torch_dispatch_stack():
+        return True
+    return any(type(tensor) not in (Tensor, torch.nn.Parameter) for tensor in tensors)
+
+
 def refuse_jit_trace() -> None:
     if torch.jit.is_tracing():  # type: ignore[attr-defined]
         raise NotImplementedError(

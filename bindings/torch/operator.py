@@ -62,7 +62,8 @@ operator.register_autograd(
 class Sweep(torch.autograd.Function):
     @staticmethod
     def forward(lengths: Tensor | None, kind: str, *inputs: Tensor) -> Tensors:
-        return tuple(_run_operator(lengths, kind, *inputs))
+        run = operator if modes.needs_operator(*inputs) else evaluation.evaluate
+        return tuple(run(kind, lengths, list(inputs)))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, outputs: Tensors) -> None:

@@ -15,6 +15,7 @@ from hmrnn_core.bindings.torch.modes import (
     join_lengths,
     kept_for_batch,
     kept_for_codes,
+    needs_operator,
     with_batch_axis,
 )
 from hmrnn_core.data import contents
@@ -81,25 +82,34 @@ def pad_codes(flat: Tensor, batch: Batch, width: int) -> Tensor:
     return flat.view(batch.size, width)
 
 
-@torch.library.custom_op("hmrnn::codes", mutates_args=(), tags=OPERATOR_TAGS)
-def codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
-    """The (N, T) codes of an (N, T) tensor of symbols."""
+def _codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
     batch = batch_for(lengths, *observations.shape)
     flat = devices.to_tensor(pack(observations, batch, n_symbols).flat)
     return pad_codes(flat, batch, observations.shape[1])
 
 
-@codes_of_tensor.register_fake
+codes_operator = torch.library.custom_op(
+    "hmrnn::codes", _codes_of_tensor, mutates_args=(), tags=OPERATOR_TAGS
+)
+
+
+def codes_of_tensor(observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Tensor:
+    """The (N, T) codes of an (N, T) tensor of symbols."""
+    run = codes_operator if needs_operator(observations) else _codes_of_tensor
+    return run(observations, lengths, n_symbols)
+
+
+@codes_operator.register_fake
 def _(observations: Tensor, _: Tensor | None, __: int) -> Tensor:
     return observations.new_empty(observations.shape, dtype=torch.int64)
 
 
-@codes_of_tensor.register_vmap
+@codes_operator.register_vmap
 def _(info: Any, axes: Any, observations: Tensor, lengths: Tensor | None, n_symbols: int) -> Any:
     stacked = with_batch_axis(observations, axes[0], info.batch_size)
     if lengths is not None:
         lengths = join_lengths(with_batch_axis(lengths, axes[1], info.batch_size))
-    return codes_of_tensor(stacked.flatten(0, 1), lengths, n_symbols).view(stacked.shape), 0
+    return codes_operator(stacked.flatten(0, 1), lengths, n_symbols).view(stacked.shape), 0
 
 
 def codes_of_batch(batch: Batch, codes: Codes, device: torch.device) -> Tensor:

@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 
 from hmrnn_core.kernels.compile import frames, locks, machine_code, store
 from hmrnn_core.kernels.compile.frames import Dtypes, Parameter
+from hmrnn_core.kernels.compile.machine_code import Effort
 from hmrnn_core.kernels.compile.target import Target, host_target
 
 Constants = Mapping[int, int]  # by place in the frame
@@ -44,6 +45,7 @@ class Program:
         indexed: bool,
         specialisable: bool = False,
         general_constants: Constants | None = None,
+        effort: Effort | None = None,
     ) -> None:
         self.name = name
         self.specialisable = specialisable
@@ -54,6 +56,7 @@ class Program:
         self._indexed = indexed
         self._general_constants = general_constants or {}
         self._expected = list(frames.flatten(parameters, dtypes))
+        self._effort = effort or Effort()
         self._address = 0
         PROGRAMS.append(self)
 
@@ -84,8 +87,8 @@ class Program:
 
     def generate_general(self, bitcode: bytes, target: Target) -> bytes:
         constants = self._general_constants
-        fully = not self.specialisable
-        return machine_code.generate(bitcode, target, len(self.format), constants, fully)
+        effort = None if self.specialisable else self._effort
+        return machine_code.generate(bitcode, target, len(self.format), constants, effort)
 
     def _find_bitcode(self) -> bytes:
         name = self.bitcode_name(host_target())
@@ -129,7 +132,7 @@ class Program:
             return address
         target = host_target()
         code = machine_code.generate(
-            self._find_bitcode(), target, len(self.format), constants, True
+            self._find_bitcode(), target, len(self.format), constants, self._effort
         )
         store.keep(self.specialised_name(target, constants), code)
         return machine_code.load(code)

@@ -7,6 +7,7 @@ change a result, since LLVM reorders no floating-point operation unless a functi
 
 from collections.abc import Mapping
 from functools import cache
+from typing import NamedTuple
 
 import llvmlite.binding as llvm
 from llvmlite import ir
@@ -16,8 +17,17 @@ from hmrnn_core.kernels.compile.target import Target
 BODY = "hmrnn_body"
 ENTRY = "hmrnn_entry"
 
+_INLINE_EVERYTHING = 10**6
 _WORD = ir.IntType(64)
 _loaded: list[llvm.ExecutionEngine] = []  # keeps their code alive
+
+
+class Effort(NamedTuple):
+    """How a build is optimised fully."""
+
+    # Memory moves to registers once its loops are unrolled, and a second round gains from that.
+    n_rounds: int = 2
+    vectorise: bool = True  # loops; of no use where the source is written in vectors
 
 
 @cache
@@ -99,14 +109,12 @@ def _entry(n_words: int, constants: Mapping[int, int]) -> ir.Module:
     return module
 
 
-def _optimise_fully(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
-    """Twice, since memory can move to registers only once its loops have been unrolled."""
-    for function in module.functions:
-        if not function.is_declaration:
-            function.add_function_attribute("alwaysinline")
-    for _ in range(2):
+def _optimise_fully(module: llvm.ModuleRef, machine: llvm.TargetMachine, effort: Effort) -> None:
+    for _ in range(effort.n_rounds):
         tuning = llvm.PipelineTuningOptions(speed_level=3)
+        tuning.loop_vectorization = tuning.loop_interleaving = effort.vectorise
         tuning.slp_vectorization = False
+        tuning.inlining_threshold = _INLINE_EVERYTHING
         with llvm.create_pass_builder(machine, tuning) as builder:
             builder.getModulePassManager().run(module, builder)
 
@@ -121,11 +129,15 @@ def _optimise_lightly(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> No
 
 
 def generate(
-    bitcode: bytes, target: Target, n_words: int, constants: Mapping[int, int], fully: bool
+    bitcode: bytes,
+    target: Target,
+    n_words: int,
+    constants: Mapping[int, int],
+    effort: Effort | None,
 ) -> bytes:
     """An object file, in which some of the frame's `n_words` are `constants`.
 
-    The general build of a sweep is not optimised `fully`.
+    Without an `effort` it is optimised lightly, as suits the general build of a sweep.
     """
     machine = _target_machine(target)
     context = llvm.create_context()
@@ -135,10 +147,12 @@ def generate(
         entry.data_layout = module.data_layout
         module.link_in(llvm.parse_assembly(str(entry), context))
         _hide_all_but(module, ENTRY)
-        module.get_function(BODY).add_function_attribute("alwaysinline")
         for _ in range(2):  # this drops what the constants rule out, so that the rest is quick
             simplify(module)
-        (_optimise_fully if fully else _optimise_lightly)(module, machine)
+        if effort is None:
+            _optimise_lightly(module, machine)
+        else:
+            _optimise_fully(module, machine, effort)
         return bytes(machine.emit_object(module))
 
 

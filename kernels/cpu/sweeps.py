@@ -16,6 +16,7 @@ from hmrnn_core.kernels.arguments import IO_DTYPE, KernelArgs, settings_of
 from hmrnn_core.kernels.compile import background, frames
 from hmrnn_core.kernels.compile.builds import Program
 from hmrnn_core.kernels.compile.catalog import all_programs
+from hmrnn_core.kernels.compile.machine_code import Effort
 from hmrnn_core.kernels.compile.target import Target
 from hmrnn_core.kernels.config import (
     CALL_BITS,
@@ -159,6 +160,7 @@ def _program(key: _Key) -> Program:
         indexed=True,
         specialisable=True,
         general_constants=_by_place(constants),
+        effort=Effort(n_rounds=1 if layout == "across_states" else 2, vectorise=False),
     )
 
 

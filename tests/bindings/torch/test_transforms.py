@@ -197,7 +197,7 @@ def test_opcheck_of_the_other_operators():
     h1, emission = (torch.rand(2, 2, dtype=torch.float64, requires_grad=True) for _ in range(2))
     for op, arguments in [
         (block.operator, (h1, emission, torch.eye(2, dtype=torch.float64))),
-        (symbols.codes_of_tensor, (torch.tensor([[0, -1], [1, 9]]), torch.tensor([2, 1]), 2)),
+        (symbols.codes_operator, (torch.tensor([[0, -1], [1, 9]]), torch.tensor([2, 1]), 2)),
     ]:
         assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
 
