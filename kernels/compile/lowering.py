@@ -33,6 +33,8 @@ class _Unoptimised(CPUCodeLibrary):
     def add_ir_module(self, module: ir.Module) -> None:
         """Without `noalias`, which inlining turns into metadata that slows every later pass."""
         for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")  # see `machine_code.generate`
             for argument in function.args:
                 argument.attributes.discard("noalias")
         super().add_ir_module(module)

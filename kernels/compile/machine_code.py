@@ -17,7 +17,6 @@ from hmrnn_core.kernels.compile.target import Target
 BODY = "hmrnn_body"
 ENTRY = "hmrnn_entry"
 
-_INLINE_EVERYTHING = 10**6
 _WORD = ir.IntType(64)
 _loaded: list[llvm.ExecutionEngine] = []  # keeps their code alive
 
@@ -114,7 +113,6 @@ def _optimise_fully(module: llvm.ModuleRef, machine: llvm.TargetMachine, effort:
         tuning = llvm.PipelineTuningOptions(speed_level=3)
         tuning.loop_vectorization = tuning.loop_interleaving = effort.vectorise
         tuning.slp_vectorization = False
-        tuning.inlining_threshold = _INLINE_EVERYTHING
         with llvm.create_pass_builder(machine, tuning) as builder:
             builder.getModulePassManager().run(module, builder)
 
@@ -151,8 +149,12 @@ def generate(
             simplify(module)
         if effort is None:
             _optimise_lightly(module, machine)
-        else:
-            _optimise_fully(module, machine, effort)
+            return bytes(machine.emit_object(module))
+        # A helper that is left out of line would keep memory from moving to registers. This goes
+        # by the text, since llvmlite before 0.48 cannot set a function's attribute.
+        inlined = str(module).replace("noinline", "alwaysinline")
+    with llvm.parse_assembly(inlined, context) as module:
+        _optimise_fully(module, machine, effort)
         return bytes(machine.emit_object(module))
 
 
