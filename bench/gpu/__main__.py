@@ -73,7 +73,7 @@ def run_sanitizer(options: argparse.Namespace, deadline: float) -> tuple[bool, l
 
 
 def run_suite(options: argparse.Namespace, deadline: float) -> tuple[bool, list[str]]:
-    passed, verdict = suite.run(options.device, min(deadline, monotonic() + suite.SECONDS))
+    passed, verdict = suite.run(options.device, deadline)
     print(verdict, file=sys.stderr)
     return passed, [verdict]
 

@@ -4,7 +4,6 @@ import sys
 
 from bench.gpu import processes
 
-SECONDS = 240
 COMMAND = (sys.executable, "-m", "pytest", "tests/cuda", "-q", "--tb=short")
 SHOWN_CHARACTERS = 20_000
 
